@@ -1,0 +1,1 @@
+"""Merge graph neural networks that were trained apart, without their training data."""

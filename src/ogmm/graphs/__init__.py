@@ -1,0 +1,1 @@
+"""Graphs: what their features mean, and how they are read, batched and split into domains."""

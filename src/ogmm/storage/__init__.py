@@ -1,0 +1,1 @@
+"""Files on disk. This layer knows only tensors, metadata and `nn.Module`."""
