@@ -29,8 +29,12 @@ def check_smiles(smiles: str) -> None:
         raise UnusableError("the SMILES does not parse: it holds a space or a foreign character")
 
 
-def parse_molecule(molecule: Molecule) -> tuple[Any, str]:
-    """The RDKit molecule, without the hydrogens that can be implicit, and its SMILES."""
+def parse_molecule(molecule: Molecule, *, skeleton: bool = False) -> tuple[Any, str]:
+    """The RDKit molecule and its SMILES.
+
+    With `skeleton`, only elements and links are needed. The same molecules are refused, but
+    aromaticity and stereochemistry, which take half of the time, are not worked out.
+    """
     chem = rdkit().Chem
     with rdkit().rdBase.BlockLogs():
         if isinstance(molecule, MolBlock):
@@ -40,8 +44,8 @@ def parse_molecule(molecule: Molecule) -> tuple[Any, str]:
             smiles = chem.MolToSmiles(mol)
         else:
             check_smiles(molecule)
-            mol, smiles = chem.MolFromSmiles(molecule), molecule
-            if mol is None:
+            mol, smiles = chem.MolFromSmiles(molecule, sanitize=not skeleton), molecule
+            if mol is None or (skeleton and chem.SanitizeMol(mol, _validation(), catchErrors=True)):
                 raise UnusableError("the SMILES does not parse")
     if not mol.GetNumAtoms():
         raise UnusableError("the molecule has no atoms")
@@ -49,7 +53,15 @@ def parse_molecule(molecule: Molecule) -> tuple[Any, str]:
 
 
 def heavy_atoms(mol: Any) -> Any:
-    """A molecule without the hydrogens that parsing keeps, such as isotopes, unless that is all."""
+    """A molecule without its hydrogens, unless they are all that it has."""
     if mol.GetNumAtoms() > mol.GetNumHeavyAtoms() > 0:
         return rdkit().Chem.RemoveAllHs(mol, sanitize=False)
     return mol
+
+
+@cache
+def _validation() -> int:
+    """The steps of RDKit's sanitisation that can refuse a molecule, and those that they rest on."""
+    flags = rdkit().Chem.SanitizeFlags
+    steps = ("CLEANUP", "CLEANUP_ORGANOMETALLICS", "PROPERTIES", "KEKULIZE")
+    return sum(int(getattr(flags, f"SANITIZE_{step}")) for step in steps)

@@ -1,6 +1,7 @@
 """Finding the label, id and `where` columns among a file's named fields."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -34,7 +35,7 @@ class Columns:
         fault: str = "",
     ) -> Entry:
         """The entry of a row, which has a cell for every column."""
-        name = default_id if self.id is None else cells[self.id]
+        name = default_id if self.id is None else cells[self.id] or default_id
         label = "" if self.label is None or fault else cells[self.label]
         return Entry(number, name, content, label, tuple(cells[tag] for tag in self.tags), fault)
 
@@ -69,9 +70,14 @@ def find_column(names: Sequence[str], wanted: str, source: Source) -> int:
     return found[0]
 
 
+def names_a_column(cells: Iterable[str], source: Source) -> bool:
+    """Whether any cell is the name of a column that `source` asks for or would take."""
+    return not {*_LABEL_NAMES, *_ID_NAMES, *_asked(source)}.isdisjoint(map(plain_name, cells))
+
+
 def plain_name(name: str) -> str:
     """A column's name without case, spaces, underscores, or hyphens between words."""
-    return re.sub(r"[\s_]+|(?<=\w)-(?=\w)", "", name).casefold()
+    return re.sub(r"[\s_]+|(?<=\w)-(?=\w)", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def fielded_entries(scan: Callable[[], Iterable[Fielded]], source: Source) -> Iterator[Entry]:
@@ -79,16 +85,19 @@ def fielded_entries(scan: Callable[[], Iterable[Fielded]], source: Source) -> It
 
     The first records stand in for one. The rest are searched only for a field that they lack.
     """
-    asked = (source.label, source.id_column, *source.conditions)
-    wanted = {plain_name(name) for name in asked if name is not None}
     names = _field_names(islice(scan(), _RECORDS_SAMPLED))
-    if not wanted <= set(names):
+    if not _asked(source) <= set(names):
         names = _field_names(scan())
     columns = find_columns(list(names.values()), source)
     for number, (content, title, fields) in enumerate(scan(), 1):
         values = {plain_name(name): value for name, value in fields.items()}
         cells = [values.get(name, "") for name in names]
         yield columns.entry(number, content, cells, title or str(number))
+
+
+def _asked(source: Source) -> set[str]:
+    names = (source.label, source.id_column, *source.conditions)
+    return {plain_name(name) for name in names if name is not None}
 
 
 def _field_names(records: Iterable[Fielded]) -> dict[str, str]:

@@ -40,9 +40,10 @@ class _Elements:
     hydrogens: bool
 
     def __call__(self, molecule: Molecule) -> Encoded:
-        mol, smiles = parse_molecule(molecule)
+        skeleton = self.bonds is None and not self.hydrogens
+        mol, smiles = parse_molecule(molecule, skeleton=skeleton)
         mol = rdkit().Chem.AddHs(mol) if self.hydrogens else heavy_atoms(mol)
-        symbols = [mol.GetAtomWithIdx(index).GetSymbol() for index in range(mol.GetNumAtoms())]
+        symbols = [atom.GetSymbol() for atom in map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))]
         x, unknown_atoms = self.atoms.encode(Values(no_numbers(len(symbols)), (symbols,)))
         edge_index = _edge_index(mol)
         graph = Data(x=x, edge_index=torch.from_numpy(edge_index), smiles=smiles)

@@ -32,7 +32,7 @@ _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, UnicodeError)
-_CONTROL_BYTES = re.compile(rb"[\x00-\x08]")
+_CONTROL_BYTES = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 _FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4}|(?:[\x81-\x9f][\x40-\xfc]){3}")
 
 
@@ -119,7 +119,7 @@ def read_lines(path: Path, member: str | None = None, *, whole: bool = False) ->
     with open_bytes(path, member) as file:
         sample = file.read(_CHUNK)
         wide = _wide_encoding(sample)
-        if wide is None and _CONTROL_BYTES.search(sample):
+        if wide is None and _is_binary(sample):
             raise OGMMError(
                 f"{path}: this is a binary file, not graph data; give a SMILES table, an SDF, "
                 "a TU folder, GIN text or node-link JSON"
@@ -141,7 +141,7 @@ def read_lines(path: Path, member: str | None = None, *, whole: bool = False) ->
                     room -= len(line)
                 if not line.isascii():
                     line = line if wide else _decode(line.encode("latin-1"), legacy)
-                    line = line.removeprefix("\ufeff")
+                    line = line.replace("\ufeff", "")  # joined files have several marks
                 yield line
 
 
@@ -159,6 +159,11 @@ def _wide_encoding(sample: bytes) -> str | None:
     if max(even, odd) > len(sample) / 4 and min(even, odd) < len(sample) / 50:
         return "utf-16-be" if even > odd else "utf-16-le"
     return None
+
+
+def _is_binary(sample: bytes) -> bool:
+    """Whether control bytes are more than the few that padded exports leave in a text."""
+    return len(_CONTROL_BYTES.findall(sample)) > 2 + len(sample) / 50
 
 
 def _legacy_encoding(sample: bytes) -> str:

@@ -55,29 +55,32 @@ def _graph(nodes: list[_Line], path: Path) -> RawGraph:
     size = len(nodes)
     degrees: list[int] = []
     targets: list[int] = []
-    attributes: list[list[float]] = []
+    attributes: list[float] = []
+    width = None
     for number, words in nodes:
         try:
             degree = int(words[1])
-            neighbours = list(map(int, words[2 : 2 + degree]))
-            attributes.append(list(map(float, words[2 + degree :])))
+            targets += map(int, words[2 : 2 + degree])
+            rest = len(words) - 2 - degree
+            if rest > 0:
+                attributes += map(float, words[-rest:])
         except (IndexError, ValueError):
             raise _malformed(path, number, "a node's type, degree and neighbours") from None
-        if len(neighbours) != degree:
-            raise _malformed(path, number, f"{degree} neighbours")
-        if len(attributes[-1]) != len(attributes[0]):
-            raise _malformed(path, number, f"{len(attributes[0])} numbers after the neighbours")
-        if neighbours and (min(neighbours) < 0 or max(neighbours) >= size):
-            raise OGMMError(
-                f"{path}, line {number}: an edge is out of range; "
-                f"this graph's nodes are numbered from 0 to {size - 1}"
-            )
+        width = rest if width is None else width
+        if degree < 0 or rest < 0 or rest != width:
+            raise _malformed(path, number, f"{degree} neighbours and {max(width, 0)} attributes")
         degrees.append(degree)
-        targets += neighbours
-    start, end = np.repeat(np.arange(size), degrees), np.array(targets, np.int64)
+    start = np.repeat(np.arange(size), degrees)
+    if targets and not 0 <= min(targets) <= max(targets) < size:
+        edge = next(index for index, target in enumerate(targets) if not 0 <= target < size)
+        raise OGMMError(
+            f"{path}, line {nodes[start[edge]][0]}: an edge is out of range; "
+            f"this graph's nodes are numbered from 0 to {size - 1}"
+        )
+    end = np.array(targets, np.int64)
     pairs = np.unique(np.concatenate([start * size + end, end * size + start]))
     with np.errstate(over="ignore"):  # what is not finite is reported later
-        numbers = np.array(attributes, np.float32) if size else no_numbers(0)
+        numbers = np.array(attributes, np.float32).reshape(size, width or 0)
     return RawGraph(
         Values(numbers, ([words[0] for _, words in nodes],)),
         np.stack(np.divmod(pairs, max(size, 1))),

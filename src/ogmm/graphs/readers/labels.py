@@ -1,7 +1,8 @@
 """From labels as they are written to class names, and from those to a model's class indices."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 
 from ogmm.graphs.readers import limits
@@ -15,16 +16,23 @@ _MOST_FRACTIONAL_CLASSES = 10
 _GROUPED = re.compile(r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}")
 
 
-def name_labels(entries: Iterable[Entry], source: Source) -> dict[str, str]:
-    """The class name of each label that is not missing, in order of first appearance."""
+def name_labels(
+    entries: Iterable[Entry], source: Source, usable: Callable[[Entry], bool]
+) -> dict[str, str]:
+    """The class name of each label that is not missing, in order of first appearance.
+
+    A label counts only if a `usable` entry has it, so a row of units or totals adds no class.
+    """
     rows: dict[str, int] = {}
     for entry in entries:
-        if not is_missing(entry.label):
-            rows.setdefault(entry.label, entry.number)
+        if entry.label not in rows and not is_missing(entry.label) and usable(entry):
+            rows[entry.label] = entry.number
     if source.threshold is not None:
         return _apply_threshold(rows, Decimal(str(source.threshold)), source)
     spellings: dict[str, str] = {}
-    names = {label: spellings.setdefault(key(label), canonical(label)) for label in rows}
+    for name in sorted(map(canonical, rows), key=lambda name: (len(name), name)):
+        spellings.setdefault(key(name), name)
+    names = {label: spellings[key(label)] for label in rows}
     if several := [label for label, name in names.items() if name.startswith("[") and "," in name]:
         raise OGMMError(
             f"{source.path}, row {rows[several[0]]}: the label {several[0][:40]} is a list, "
@@ -35,6 +43,12 @@ def name_labels(entries: Iterable[Entry], source: Source) -> dict[str, str]:
         raise OGMMError(
             f"{source.path}: the labels are measurements ({listing(rows, most=3)}), not classes; "
             "cut them in two with threshold= or --threshold"
+        )
+    words = [label for label, name in names.items() if as_number(name) is None]
+    if 0 < len(words) < len(names):
+        warn(
+            f"{source.path}, row {rows[words[0]]}: the label {words[0][:40]!r} stands among "
+            "numbers, and is a class of its own; if it means no label, leave the cell empty"
         )
     limits.check_limit(len(spellings), limits.MAX_CLASSES, "different labels", source.path)
     return names
@@ -90,7 +104,8 @@ def _apply_threshold(rows: Mapping[str, int], threshold: Decimal, source: Source
 def _check_decimal_mark(rows: Mapping[str, int], source: Source) -> None:
     """Refuse a column in which the mark in a number such as 1,234 may group thousands."""
     doubtful = {mark: [x for x in rows if mark in x and _GROUPED.fullmatch(x)] for mark in ".,"}
-    decimal = {mark: sum(mark in x for x in rows) > len(doubtful[mark]) for mark in ".,"}
+    last_marks = Counter(re.sub(r"[^.,]", "", label)[-1:] for label in rows)
+    decimal = {mark: last_marks[mark] > len(doubtful[mark]) for mark in ".,"}
     suspects = doubtful["."] if decimal[","] and not decimal["."] else []
     if not decimal[","]:
         suspects = doubtful[","]

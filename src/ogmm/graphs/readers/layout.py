@@ -1,8 +1,9 @@
 """Laying out a file's types and numbers as the columns of `x` or `edge_attr`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
+from itertools import repeat
 from operator import add
 
 import numpy as np
@@ -55,11 +56,9 @@ class Layout:
             codes, names = next(columns)
             strangers = set(names).difference(codes)
             unknown |= strangers
-            other = codes.get(OTHER, -1)
-            found = np.array([codes.get(name, other) for name in names])
+            found = np.fromiter(map(codes.get, names, repeat(codes.get(OTHER, -1))), int, count)
             if block.kind == "one_hot":
-                rows = np.flatnonzero(found >= 0)
-                matrix[rows, span.start + found[rows]] = 1
+                np.equal(found[:, None], np.arange(block.size), out=matrix[:, span])
             elif strangers:
                 raise UnusableError(f"the model has no category {listing(sorted(strangers))}")
             else:
@@ -117,7 +116,8 @@ def fit_layout(
     if survey.numbers == features.width and not (typed and survey.types):
         return Layout(features)
     featureless = not survey.numbers and all(len(seen) == 1 for seen in survey.types)
-    if featureless and features.width == 1 and not (typed and survey.types):
+    constant = survey.item == "node" and features.width == 1 and not (typed and survey.types)
+    if featureless and constant:
         _report_unread(survey)
         return Layout(features)
     for has in (survey, trained):
@@ -128,6 +128,11 @@ def fit_layout(
                 "for this data and that its features are declared rightly"
             )
     what = f"{survey.item} types"
+    if features.featurizer and typed[0].names and all(map(_are_codes, survey.types)):
+        raise OGMMError(
+            f"{survey.path}: its {what} are codes, but the model was trained on molecules; "
+            "give it SMILES or an SDF"
+        )
     codes = (
         _codes(block, order.arrange(seen, trained.path), order, what, assumptions)
         for block, seen in zip(typed, trained.types, strict=True)
@@ -154,7 +159,7 @@ def _codes(
     return _positions(names)
 
 
-def _are_codes(names: Sequence[str]) -> bool:
+def _are_codes(names: Iterable[str]) -> bool:
     return all(name == OTHER or as_number(name) is not None for name in names)
 
 

@@ -32,6 +32,8 @@ def read_json(source: Source) -> Iterator[Entry]:
 
 def read_json_lines(source: Source) -> Iterator[Entry]:
     """The graphs of a JSON Lines file, one line in memory at a time."""
+    if next(filter(None, map(str.strip, read_lines(source.path))), "") in ("[", "{"):
+        return read_json(source)  # indented JSON under this suffix
     return fielded_entries(lambda: _records(_line_documents(source.path), source.path), source)
 
 

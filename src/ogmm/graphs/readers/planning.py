@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -20,6 +20,7 @@ from ogmm.graphs.readers.numbering import Assumptions
 from ogmm.graphs.readers.selection import Scan, selects_by_label
 from ogmm.graphs.readers.source import Source
 from ogmm.graphs.readers.survey import Survey, survey_graphs
+from ogmm.graphs.readers.table import looks_like_smiles
 from ogmm.runtime.errors import OGMMError
 
 
@@ -89,29 +90,38 @@ def plan_encoder(
 
 
 def plan_classes(
-    file: Opened, selected: Sequence[Entry], classes: Classes
+    file: Opened, selected: Sequence[Entry], classes: Classes, encoder: Encoder
 ) -> tuple[Classes, dict[str, int]]:
     """The class names of the result, and the index among them of each label in `selected`."""
     source = file.source
     by_name = bool(classes) and are_named(classes)
     # A threshold fixes the classes, and so does a model. Otherwise all rows have a say in them.
     settled = by_name or source.threshold is not None or selects_by_label(source)
-    names = name_labels(selected if settled else file.scan(), source)
+    usable = partial(_is_usable, encoder)
+    names = name_labels(selected if settled else file.scan(), source, usable)
     if by_name or not names:
         return classes, index_labels(selected, names, classes, source)
     order = file.training.format.class_order
-    own = own_classes(names if file.training is file else _training_labels(file), order, source)
+    trained = names if file.training is file else _training_labels(file, usable)
+    own = own_classes(trained, order, source)
     if classes:
         file.assumptions.assume(own, len(classes), order, "classes")
     return classes or tuple(own), index_labels(selected, names, own, source)
 
 
-def _training_labels(file: Opened) -> dict[str, str]:
+def _is_usable(encoder: Encoder, entry: Entry) -> bool:
+    """Whether an entry is data. Only a text that does not look like SMILES has to be tried."""
+    if not isinstance(entry.content, str) or looks_like_smiles(entry.content):
+        return True
+    return encoder.encode([entry])[0].graph is not None
+
+
+def _training_labels(file: Opened, usable: Callable[[Entry], bool]) -> dict[str, str]:
     source, training = file.source, file.training
     options = replace(
         training.source, label=source.label, smiles=source.smiles, threshold=source.threshold
     )
-    names = name_labels(training.format.read(options), options)
+    names = name_labels(training.format.read(options), options, usable)
     if not names:
         raise OGMMError(f"{options.path}: it has no labels; give the labelled training file")
     return names

@@ -23,8 +23,6 @@ from ogmm.graphs.readers.selection import select
 from ogmm.graphs.readers.source import Source
 from ogmm.runtime.errors import OGMMError, listing, warn
 
-_ROWS_LISTED = 20
-
 
 def read_graphs(
     path: str | PathLike[str],
@@ -136,7 +134,8 @@ def _collect(
     path = file.source.path
     entries = list(select(file.scan, file.source))
     encoder = plan_encoder(file, features, edge_features, featurizer)
-    names, indices = plan_classes(file, entries, () if classes is None else as_classes(classes))
+    given = () if classes is None else as_classes(classes)
+    names, indices = plan_classes(file, entries, given, encoder)
     file.assumptions.report()
     rows = encoder.encode(entries)
     graphs = []
@@ -151,32 +150,39 @@ def _collect(
     if skipped:
         warn(f"{path}: skipped {len(skipped):,} of {len(rows):,}: {_describe(skipped)}")
     if noted := [row for row in rows if row.graph is not None and row.note]:
-        warn(f"{path}: {_describe(noted)}; these are encoded as 'other', or else as all zeros")
+        warn(
+            f"{path}: {_describe(noted, most=3)}; a type outside the vocabulary takes its "
+            "'other' column, or all zeros if it has none"
+        )
     result = GraphSet(graphs, encoder.features, names, encoder.edge_features)
-    if callable(featurizer) and file.format.molecules:
-        result = _with_inferred_layouts(result, features, edge_features)
-    return result
+    if file.format.molecules and not callable(featurizer):
+        return result
+    return _with_inferred_layouts(result, features, edge_features)
 
 
 def _with_inferred_layouts(
     graphs: GraphSet, features: Features | None, edge_features: Features | None
 ) -> GraphSet:
-    """Describe a user's featuriser by all that it made, where no model did."""
-    if features is None:
+    """Describe ready-made matrices by the values that they hold, where no model described them."""
+    if features is None and _is_nameless(graphs.features):
         named = {"featurizer": graphs.features.featurizer}
         graphs = replace(graphs, features=Features.infer(list(graphs)).model_copy(update=named))
-    if edge_features is None and graphs.edge_features is not None:
+    if edge_features is None and graphs.edge_features and _is_nameless(graphs.edge_features):
         graphs = replace(graphs, edge_features=Features.infer(list(graphs), edges=True))
     return graphs
 
 
-def _describe(rows: Sequence[Row]) -> str:
+def _is_nameless(features: Features) -> bool:
+    return all(block.names is None for block in features.blocks)
+
+
+def _describe(rows: Sequence[Row], most: int = 20) -> str:
     """The rows under each note: `rows 3, 7 (the SMILES does not parse), row 9 (...)`."""
     numbers: dict[str, list[int]] = {}
     for row in rows:
         numbers.setdefault(row.note, []).append(row.number)
     groups = (
-        f"{'rows' if len(group) > 1 else 'row'} {listing(group, most=_ROWS_LISTED)} ({note})"
+        f"{'rows' if len(group) > 1 else 'row'} {listing(group, most)} ({note})"
         for note, group in numbers.items()
     )
     return listing(groups, most=5)

@@ -82,7 +82,7 @@ def _size(entry: Entry) -> tuple[int, int]:
     if entry.fault:
         raise UnusableError(entry.fault)
     if not isinstance(entry.content, RawGraph):
-        mol = heavy_atoms(parse_molecule(entry.content)[0])
+        mol = heavy_atoms(parse_molecule(entry.content, skeleton=True)[0])
         return mol.GetNumAtoms(), 2 * mol.GetNumBonds()
     if not len(entry.content.nodes):
         raise UnusableError("the graph has no nodes")

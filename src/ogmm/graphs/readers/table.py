@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 
 from ogmm.graphs.readers.cells import as_number, is_missing
-from ogmm.graphs.readers.columns import find_column, find_columns, plain_name
+from ogmm.graphs.readers.columns import find_column, find_columns, names_a_column, plain_name
 from ogmm.graphs.readers.entries import Entry
 from ogmm.graphs.readers.source import Source
 from ogmm.runtime.errors import OGMMError, listing
@@ -15,13 +15,14 @@ ROWS_SAMPLED = 100
 
 Cells = Sequence[str]
 
+_PADDING = " \t\r\n\0\x1a\N{NO-BREAK SPACE}\N{ZERO WIDTH SPACE}\N{IDEOGRAPHIC SPACE}\ufeff"
 _BRACKET_ATOM = re.compile(r"\[[0-9]*[A-Za-z*][\w@+:-]*\]")
 _SMILES = re.compile(r"[BCNOPSFIbcnops*]([BCNOPSFIbcnops*0-9%().=#$:/\\-]|(?<=C)l|(?<=B)r)*+")
 
 
 def table_entries(rows: Iterable[tuple[int, Cells]], source: Source) -> Iterator[Entry]:
     """An entry for each numbered row below the header, but for blank rows and repeated headers."""
-    stripped = ((number, [cell.strip() for cell in cells]) for number, cells in rows)
+    stripped = ((number, [cell.strip(_PADDING) for cell in cells]) for number, cells in rows)
     filled = (row for row in stripped if any(row[1]))
     head = list(islice(filled, ROWS_SAMPLED))
     if not head:
@@ -66,7 +67,8 @@ def _first_data_row(rows: Sequence[Cells], source: Source) -> int:
     if not columns:
         return 1 + max(range(len(rows)), key=lambda index: _filled(rows[index]))
     first = next(n for n, row in enumerate(rows) if looks_like_smiles(_cell(row, columns[0])))
-    return 1 + max(range(first), key=lambda index: _filled(rows[index]), default=-1)
+    ranks = [(names_a_column(rows[n], source), _filled(rows[n]), -n) for n in range(first)]
+    return 1 - max(ranks)[-1] if ranks else 0
 
 
 def _smiles_column(names: Cells, rows: Sequence[Cells], source: Source) -> int:

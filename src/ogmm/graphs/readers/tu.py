@@ -51,7 +51,7 @@ class _Parts:
         try:
             matrix = _parse(lines, dtype)
         except ValueError as error:
-            cause = brief(error).partition(";")[0].rstrip(".")
+            cause = brief(error).partition("; use")[0].rstrip(".")
             raise OGMMError(f"{path}: {cause}; the file is damaged or cut short") from error
         if rows is not None and len(matrix) != rows:
             raise OGMMError(
@@ -62,7 +62,7 @@ class _Parts:
 
 
 def read_tu(source: Source) -> Iterator[Entry]:
-    """The graphs of a TU data set. As in PyG, self loops are dropped and repeated edges merged."""
+    """The graphs of a TU data set. As in PyG, edges are sorted, less self loops and repeats."""
     find_columns((), source)
     parts = _locate(source.path)
     graph_of = _graph_indicator(parts)
@@ -152,12 +152,17 @@ def _edges(parts: _Parts, graph_of: NDArray[np.int64]) -> NDArray[np.int64]:
 
 
 def _parse(lines: Iterable[str], dtype: type) -> NDArray[Any]:
-    filled = (line.replace(",", " ").strip() for line in lines)
-    rows = filter(None, filled)
+    rows = filter(None, (line.replace(",", " ").strip() for line in lines))
     first = next(rows, None)
     if first is None:
         return np.empty((0, 0), dtype)
-    return np.loadtxt(chain([first], rows), dtype, comments=None, ndmin=2)
+    # Integers are read as floats too, because numpy.savetxt writes them so by default.
+    matrix = np.loadtxt(chain([first], rows), comments=None, ndmin=2)
+    with np.errstate(invalid="ignore", over="ignore"):
+        converted: NDArray[Any] = matrix.astype(dtype)
+    if dtype is np.int64 and (wrong := (converted != matrix).any(axis=1)).any():
+        raise ValueError(f"expected whole numbers in line {wrong.argmax() + 1}")
+    return converted
 
 
 def _values(numbers: NDArray[np.float32], types: NDArray[np.int64]) -> Values:
