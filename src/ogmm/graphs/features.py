@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from numbers import Integral
 from typing import Annotated, Literal, Self
 
@@ -113,7 +114,7 @@ class Features(Record):
     def __str__(self) -> str:
         return " + ".join(f"{block.kind}({block.size})" for block in self.blocks)
 
-    @property
+    @cached_property
     def width(self) -> int:
         """The number of columns."""
         return sum(block.width for block in self.blocks)

@@ -1,5 +1,6 @@
 """The base of all settings, recipes and file metadata."""
 
+from collections.abc import Mapping
 from typing import Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -29,3 +30,19 @@ class Record(BaseModel):
                 else:
                     problems.append(f"unknown key {key!r}")
             raise OGMMError(f"{source}: {listing(problems, most=3)}") from error
+
+    def updated(self, changes: Mapping[str, object], source: object) -> Self:
+        """A validated copy with `changes`, whose keys may be nested or dotted: `synthesis.steps`."""
+        data = self.model_dump()
+        _update(data, changes)
+        return self.parse(data, source)
+
+
+def _update(data: dict[str, object], changes: Mapping[str, object]) -> None:
+    for path, change in changes.items():
+        key, _, rest = str(path).partition(".")
+        value, current = {rest: change} if rest else change, data.get(key)
+        if isinstance(value, Mapping) and isinstance(current, dict):
+            _update(current, value)
+        else:
+            data[key] = value

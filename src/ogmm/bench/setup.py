@@ -1,0 +1,37 @@
+"""What every run of a benchmark shares."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ogmm.api import merge
+from ogmm.experts.expert import Expert
+from ogmm.experts.training import Schedule
+from ogmm.merging.methods import METHODS
+from ogmm.merging.model import MergedModel
+from ogmm.storage.cache import Cache
+
+_TINY = {"synthesis": {"graphs": 6, "steps": 3}, "epochs": 1, "schedule": {"steps": 5}}
+
+
+@dataclass(frozen=True)
+class Setup:
+    """Where data and the cache are, and whether this is a `tiny` run that only tests the code."""
+
+    data: Path | None
+    cache: Cache
+    tiny: bool = False
+
+    @property
+    def schedule(self) -> Schedule:
+        return Schedule(steps=10) if self.tiny else Schedule()
+
+    def merge(
+        self, experts: list[Expert], method: str, seed: int, settings: Mapping[str, object] = {}, **given: Any
+    ) -> MergedModel | Expert:
+        """`ogmm.merge`, through the benchmark's cache."""
+        known = type(METHODS[method].defaults).model_fields
+        shrunk = {key: value for key, value in _TINY.items() if self.tiny and key in known}
+        cache = self.cache.folder or False
+        return merge(experts, method, seed=seed, settings={**shrunk, **settings}, cache=cache, **given)

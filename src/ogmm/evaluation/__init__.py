@@ -1,0 +1,1 @@
+"""Scores, signals of trust, and the report."""

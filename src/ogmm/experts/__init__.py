@@ -1,0 +1,1 @@
+"""A trained model made callable and known: probing, checkpoints, backbones and profiles."""

@@ -1,0 +1,1 @@
+"""Stage 2: the merged model, its gates and masks, and the methods that fit them."""

@@ -1,0 +1,3 @@
+from ogmm.merging.gates import UniformGate
+class EvidenceGate(UniformGate):
+    kind="evidence"

@@ -1,0 +1,2 @@
+from ogmm.merging.methods.averaging import ensemble as auto
+from ogmm.runtime.records import Record as AutoSettings

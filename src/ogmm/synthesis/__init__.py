@@ -1,0 +1,1 @@
+"""Stage 1: graphs made from a frozen expert alone."""
