@@ -1,5 +1,6 @@
 """The facade: merge, load, synthesize and distill."""
 
+import copy
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import Executor
 from importlib.metadata import version
@@ -17,10 +18,12 @@ from ogmm.graphs.classes import Classes
 from ogmm.graphs.conform import conform, labelled_part
 from ogmm.graphs.graphset import GraphSet
 from ogmm.merging.context import Context, Labelled
+from ogmm.merging.distillation import DistillSettings, distill_merge
 from ogmm.merging.loading import restore_merge
 from ogmm.merging.methods import METHODS
 from ogmm.merging.model import MergedModel, MergeRecord, Provenance
 from ogmm.merging.panel import Panel
+from ogmm.merging.screening import warn_of_opposites
 from ogmm.runtime.errors import OGMMError, choose, listing, warn
 from ogmm.runtime.seeding import Device, repeatable, require_device
 from ogmm.storage import container
@@ -94,6 +97,8 @@ def merge(
         class_prior=None if class_prior is None else _prior(class_prior, panel.classes),
     )
     with repeatable(seed):
+        if method != "auto":  # which checks on better graphs
+            warn_of_opposites(panel)
         return chosen.fit(context, options)
 
 
@@ -154,6 +159,31 @@ def synthesize(
         expert = expert.clone().to(require_device(device))
     (made,) = synthesize_each([expert], options, seed, Cache.of(cache), None)
     return GraphSet(unbatch(made.batch), expert.features, expert.classes, expert.edge_features)
+
+
+def distill(
+    merged: MergedModel,
+    unlabeled: Graphs | None = None,
+    seed: int = 0,
+    *,
+    settings: Mapping[str, object] | None = None,
+    device: Device | None = None,
+    cache: PathLike | bool = True,
+    executor: Executor | None = None,
+) -> Expert:
+    """The merge as one small GNN, taught on synthetic graphs and on `unlabeled` ones if given.
+
+    The student is faithful only on graphs like those, so give it some from where it will be used.
+    The other arguments are those of `merge`.
+    """
+    if not isinstance(merged, MergedModel):
+        raise OGMMError(f"cannot distill a single {type(merged).__name__}; give it a merge")
+    options = DistillSettings().updated(settings or {}, "the settings of distill")
+    if device is not None:
+        merged = copy.deepcopy(merged).to(require_device(device))
+    graphs = None if unlabeled is None else _graphs(merged.panel, unlabeled, "unlabeled")
+    context = Context(merged.panel, Provenance(method="distill", seed=seed), Cache.of(cache), executor, graphs)
+    return distill_merge(merged, context, options)
 
 
 def _graphs(panel: Panel, graphs: Graphs, argument: str) -> GraphSet:

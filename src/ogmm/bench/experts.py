@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import torch
 
-from ogmm.experts.backbones import Architecture
+from ogmm.experts.backbones import Architecture, Backbone
 from ogmm.experts.expert import Expert
 from ogmm.experts.loading import restore_expert
 from ogmm.experts.record import ExpertRecord
 from ogmm.experts.training import Schedule, train_expert
 from ogmm.graphs.batching import collate
 from ogmm.graphs.graphset import GraphSet
-from ogmm.runtime.seeding import derive_seed
+from ogmm.runtime.seeding import derive_seed, seeded
 from ogmm.storage.cache import Cache, digest
 
 MIXED = (
@@ -48,3 +48,13 @@ def mixed_experts(
         name = f"{architecture.kind.upper()}-{'ABC'[source]}"
         experts.append(trained(sources[source], architecture, schedule, name, seed, cache))
     return experts
+
+
+def bad_company(like: Expert, seed: int) -> list[Expert]:
+    """An expert with random weights, and a copy of `like` that always answers its first class."""
+    with seeded(seed):
+        untrained = Backbone(Architecture(), like.features, len(like.classes))
+    weight, bias = (torch.zeros_like(like.model.get_parameter(f"head.{p}")) for p in ("weight", "bias"))
+    bias[0] = 3
+    constant = like.with_weights({"head.weight": weight, "head.bias": bias}).clone("constant")
+    return [Expert(untrained, like.features, "random", classes=like.classes), constant]

@@ -8,7 +8,6 @@ from ogmm.bench.datasets import load_dataset
 from ogmm.bench.experts import trained
 from ogmm.bench.results import POOLED, Measurement, Scorer
 from ogmm.bench.setup import Setup
-from ogmm.bench.tasks import pooled
 from ogmm.experts.backbones import Architecture
 from ogmm.experts.expert import Expert
 from ogmm.experts.loading import load_expert
@@ -100,7 +99,7 @@ def run_paper(run: Run) -> Iterator[Measurement]:
     setup, graphs = run.setup, load_dataset(run.dataset, run.setup.data)
     domains = {name: graphs[rows] for name, rows in split_domains(graphs, run.part.split).items()}
     experts = _experts(run, domains)
-    sources = pooled([domains["A"], domains["B"]])
+    sources = GraphSet.join([domains["A"], domains["B"]])
     on_target = Scorer(run.dataset, "T", run.seed, domains["T"])
     for variant in run.part.variants:
         chosen = [expert for expert in experts if expert.name.startswith(variant.kind)]

@@ -10,6 +10,7 @@ from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule
 from ogmm.merging.methods import METHODS
 from ogmm.merging.model import MergedModel
+from ogmm.runtime.records import Record
 from ogmm.storage.cache import Cache
 
 _TINY = {"synthesis": {"graphs": 6, "steps": 3}, "epochs": 1, "schedule": {"steps": 5}}
@@ -27,11 +28,14 @@ class Setup:
     def schedule(self) -> Schedule:
         return Schedule(steps=10) if self.tiny else Schedule()
 
+    def shrunk(self, defaults: Record) -> dict[str, object]:
+        """The changes to `defaults` that make a tiny run tiny."""
+        return {key: value for key, value in _TINY.items() if self.tiny and hasattr(defaults, key)}
+
     def merge(
         self, experts: list[Expert], method: str, seed: int, settings: Mapping[str, object] = {}, **given: Any
     ) -> MergedModel | Expert:
         """`ogmm.merge`, through the benchmark's cache."""
-        known = type(METHODS[method].defaults).model_fields
-        shrunk = {key: value for key, value in _TINY.items() if self.tiny and key in known}
+        shrunk = self.shrunk(METHODS[method].defaults)
         cache = self.cache.folder or False
         return merge(experts, method, seed=seed, settings={**shrunk, **settings}, cache=cache, **given)

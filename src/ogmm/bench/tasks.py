@@ -4,7 +4,7 @@ Defaults are chosen on the `tuning` tasks only. The `reporting` tasks use other 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Literal
@@ -91,14 +91,9 @@ def hold_back(sources: list[GraphSet], unseen: GraphSet) -> Domains:
     cuts = [int(HELD_BACK * len(source)) for source in sources]
     return Domains(
         sources=[source[cut:] for source, cut in zip(sources, cuts, strict=True)],
-        seen=pooled([source[:cut] for source, cut in zip(sources, cuts, strict=True)]),
+        seen=GraphSet.join([source[:cut] for source, cut in zip(sources, cuts, strict=True)]),
         unseen=unseen[rng.permutation(len(unseen))[:MAX_UNSEEN_GRAPHS]],
     )
-
-
-def pooled(parts: list[GraphSet]) -> GraphSet:
-    """Parts of one data set, joined."""
-    return replace(parts[0], graphs=[graph for part in parts for graph in part])
 
 
 def _by_structure(split: str, graphs: GraphSet) -> list[list[int]]:

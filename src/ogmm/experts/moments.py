@@ -36,7 +36,8 @@ class Statistics(nn.Module):
         columns = [torch.zeros(4, 0, device=expert.device)]
         for name in self.levels:
             mean, var = _stored(expert.model.get_submodule(name), settled)
-            std = (var + 1e-2 * var.mean() + 1e-4 * mean.square().mean() + 1e-8).sqrt()
+            floor = 1e-2 * var.mean() + 1e-4 * mean.square().mean() if settled else 0
+            std = (var + floor + 1e-8).sqrt()
             share = torch.full_like(mean, 1 / (len(mean) * len(self.levels)))
             columns.append(torch.stack([mean, var, std, share]))
             self.widths.append(len(mean))

@@ -25,6 +25,11 @@ class GraphSet(Sequence[Data]):
     classes: Classes = ()
     edge_features: Features | None = None
 
+    @staticmethod
+    def join(parts: Sequence[GraphSet]) -> GraphSet:
+        """Sets that share an encoding, as one."""
+        return replace(parts[0], graphs=[graph for part in parts for graph in part])
+
     def __len__(self) -> int:
         return len(self.graphs)
 

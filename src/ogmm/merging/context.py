@@ -8,8 +8,10 @@ import torch
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from ogmm.graphs.batching import collate, unbatch
+from ogmm.graphs.batching import batches, collate, unbatch
 from ogmm.graphs.graphset import GraphSet
+from ogmm.merging.gates import Gate
+from ogmm.merging.table import Table, tabulate
 from ogmm.merging.model import Provenance
 from ogmm.merging.panel import Panel, Seat
 from ogmm.storage.cache import Cache
@@ -58,7 +60,14 @@ class Context:
         batch.y = torch.cat([part.labels for part in parts])
         return batch.to(self.device)
 
-    def describe(self, *steps: str, synthesis: Settings | None = None, losses: Sequence[float] = ()) -> Provenance:
+    def tabulate(self, graphs: GraphSet, gate: Gate) -> Table:
+        """Run every expert once on `graphs`."""
+        parts = (batch.to(self.device) for batch in batches(graphs, graphs.features, graphs.edge_features))
+        return Table.join(tabulate(self.panel, part, gate.inputs(part), with_misfit=True) for part in parts)
+
+    def describe(
+        self, *steps: str, synthesis: Settings | None = None, losses: Sequence[float] = (), notes: Sequence[str] = ()
+    ) -> Provenance:
         """The provenance of the merge, with what the method did."""
         made = None if synthesis is None else synthesis.model_dump(mode="json")
-        return self.provenance.model_copy(update={"steps": steps, "synthesis": made, "losses": tuple(losses)})
+        return self.provenance.model_copy(update={"steps": steps, "synthesis": made, "losses": tuple(losses), "notes": tuple(notes)})

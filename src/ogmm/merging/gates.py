@@ -45,6 +45,10 @@ class Gate(nn.Module, ABC):
         """Which experts must run for each graph, `[G, E]`; `None` for all."""
         return None
 
+    def familiarity(self, table: Table) -> Tensor:
+        """How well each expert knows each graph, `[G, E]`, from 0 to 1."""
+        return torch.ones_like(table.misfit)
+
     def options(self) -> dict[str, int]:
         """The constructor's other arguments."""
         return {}

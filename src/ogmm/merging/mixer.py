@@ -20,11 +20,16 @@ class Mixer(nn.Module):
         space: Whether probabilities or logits are averaged.
         expert_scale: The factor on each expert's log-probabilities, `[E, 1]`.
         expert_bias: What is added to them, `[E, C]`.
+        expert_prior: The log of the class prior that is taken out of them, `[E, C]`.
+        fade: The powers of the gate's familiarity by which an expert's output, and its prior, are
+            multiplied. Far from its data an expert is neither sure nor ruled by its prior.
         scale: The factor on the mixture's log-probabilities.
         bias: What is added to them, `[C]`.
     """
 
     knows: Tensor
+    expert_prior: Tensor
+    fade: Tensor
 
     def __init__(self, panel: Panel, gate: Gate, space: Space = "probabilities") -> None:
         super().__init__()
@@ -33,6 +38,8 @@ class Mixer(nn.Module):
         self.register_buffer("knows", panel.knows, persistent=False)
         self.expert_scale = nn.Parameter(torch.ones(experts, 1))
         self.expert_bias = nn.Parameter(torch.zeros(experts, classes))
+        self.register_buffer("expert_prior", torch.zeros(experts, classes))
+        self.register_buffer("fade", torch.zeros(2))
         self.scale = nn.Parameter(torch.ones(()))
         self.bias = nn.Parameter(torch.zeros(classes))
         self.to(panel.knows.device).requires_grad_(False).eval()
@@ -40,12 +47,14 @@ class Mixer(nn.Module):
     def forward(self, table: Table) -> tuple[Tensor, Tensor]:
         """Log-probabilities `[G, C]`, and the gate's weights `[G, E]`."""
         weights = self.gate(table)
-        mixed = self.mix(self.adjust(table.log_probs), weights)
+        mixed = self.mix(self.adjust(table), weights)
         return (self.scale * mixed + self.bias).log_softmax(1), weights
 
-    def adjust(self, log_probs: Tensor) -> Tensor:
+    def adjust(self, table: Table) -> Tensor:
         """Each expert's adjusted log-probabilities, `[G, E, C]`."""
-        adjusted = self.expert_scale * log_probs + self.expert_bias
+        familiarity = self.gate.familiarity(table)[:, :, None]
+        adjusted = self.expert_scale * table.log_probs - familiarity ** self.fade[1] * self.expert_prior
+        adjusted = familiarity ** self.fade[0] * adjusted + self.expert_bias
         return torch.where(self.knows, adjusted, IMPOSSIBLE).log_softmax(2)
 
     def mix(self, log_probs: Tensor, weights: Tensor) -> Tensor:

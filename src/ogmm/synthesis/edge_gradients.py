@@ -149,9 +149,8 @@ class ForwardOnly(EdgeGradient):
         slopes = torch.autograd.grad(objective(*leaves), leaves, materialize_grads=True)
         changes = zip(slopes, observed, others, strict=True)
         effect = torch.stack([(s * (a.detach() - b)).flatten(1).sum(1) for s, a, b in changes]).sum(0)
-        owner = torch.repeat_interleave(sample.sizes)[sample.pairs[0]]
         flipped = present.float() - mirrored.float()
-        estimate = 0.5 * effect[owner] * flipped * sample.logits.detach().abs().sigmoid()
+        estimate = 0.5 * effect[sample.owner] * flipped * sample.logits.detach().abs().sigmoid()
         return objective(*observed) + estimate @ (sample.logits - sample.logits.detach())
 
 

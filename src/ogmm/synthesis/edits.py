@@ -6,10 +6,21 @@ from functools import partial
 
 import numpy as np
 
-from ogmm.synthesis.sketches import Codec, Pairs, Rows, Sketch
+from ogmm.graphs.batching import unbatch
+from ogmm.graphs.features import Features
+from ogmm.graphs.graphset import GraphSet
+from ogmm.synthesis.sketches import Codec, Pairs, Rows, Sketch, to_batch
 
 NODES_PER_CHANGE = 25
 """A local edit changes about one place for every so many nodes."""
+
+
+def random_graphs(features: Features, edge_features: Features | None, count: int = 128) -> GraphSet:
+    """A fixed sample from the prior: valid graphs that owe nothing to any expert."""
+    codecs = Codec(features), Codec(edge_features)
+    editor = Editor(np.random.default_rng(0), *codecs, (10, 30))
+    graphs = unbatch(to_batch([editor.random() for _ in range(count)], *codecs))
+    return GraphSet(graphs, features, edge_features=edge_features)
 
 
 class Editor:

@@ -57,6 +57,11 @@ class Sample:
     def present(self) -> Tensor:
         return self.logits + self.noise > 0
 
+    @property
+    def owner(self) -> Tensor:
+        """The graph of each pair."""
+        return torch.repeat_interleave(self.sizes)[self.pairs[0]]
+
     def weights(self) -> Tensor:
         """Exactly 0 or 1 for each pair, with Gumbel-softmax's straight-through gradient."""
         soft = torch.sigmoid((self.logits + self.noise) / self.temperature)

@@ -1,6 +1,6 @@
 """OGMM's stage 1 (Wang et al., ICLR 2026): invert an expert into labelled graphs by gradient descent."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import torch
@@ -22,6 +22,8 @@ from ogmm.synthesis.generator import EdgeModel, Generator
 from ogmm.synthesis.losses import r_bn, r_conf
 
 Weight = Annotated[float, Field(ge=0)]
+
+REDRAWS = 5
 
 
 @dataclass(frozen=True)
@@ -66,7 +68,7 @@ class Inversion:
     """One expert's generator and its optimiser. It draws from torch's global generator."""
 
     def __init__(self, expert: Expert, settings: InversionSettings) -> None:
-        self.settings = settings
+        self.expert, self.settings = expert, settings
         sizes = torch.randint(settings.min_nodes, settings.max_nodes + 1, (settings.graphs,))
         self.labels = (torch.arange(settings.graphs) % len(expert.classes)).to(expert.device)
         self.generator = Generator(
@@ -102,8 +104,17 @@ class Inversion:
 
     @torch.no_grad()
     def draw(self) -> Batch:
-        """The discrete graphs, with the labels that they were made for."""
+        """The discrete graphs, with the labels that they were made for.
+
+        Edges are random, so a graph that misses its label draws them again, a few times.
+        """
         sample = self.generator()
+        for _ in range(REDRAWS if self.settings.steps else 0):
+            missed = self.expert.log_probs(sample.graphs(sample.present)[0]).argmax(1) != self.labels
+            if not missed.any():
+                break
+            noise = torch.where(missed[sample.owner], self.generator().noise, sample.noise)
+            sample = replace(sample, noise=noise)
         batch, _ = sample.graphs(sample.present)
         batch.y = self.labels
         return batch

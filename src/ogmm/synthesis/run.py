@@ -1,6 +1,6 @@
 """Stage 1 for a set of experts: one independent, cached job each."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 
 from ogmm.experts.expert import Expert
@@ -45,6 +45,12 @@ def synthesize_each(
         for note in result.notes:
             warn(f"expert {expert.name!r} {note}")
     return results
+
+
+def settings_from(stored: Mapping[str, object]) -> Settings:
+    """The settings that a merge's provenance records."""
+    kind = InversionSettings if "edges" in stored else SearchSettings
+    return kind.parse(stored, "the stored settings of synthesis")
 
 
 def _synthesize(job: tuple[Expert, Settings, int]) -> Contents:

@@ -1,12 +1,11 @@
 """Graph-free knowledge distillation (Deng and Zhang, IJCAI 2021), from several teachers."""
 
-from dataclasses import replace
-
 import torch
 
 from ogmm.experts.backbones import Architecture
 from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule, fit_backbone
+from ogmm.graphs.graphset import GraphSet
 from ogmm.merging.context import Context
 from ogmm.runtime.records import Record
 from ogmm.synthesis.inversion import InversionSettings
@@ -27,7 +26,7 @@ def multi_gfkd(context: Context, settings: GFKDSettings) -> Expert:
         seat.spread(seat.expert.log_probs(seat.adapt(context.join([part])))).exp()
         for seat, part in zip(context.panel.seats, parts, strict=True)
     ]
-    graphs = replace(parts[0].graphs, graphs=[graph for part in parts for graph in part.graphs])
+    graphs = GraphSet.join([part.graphs for part in parts])
     seed = context.provenance.seed
     return fit_backbone(
         graphs, torch.cat(targets), settings.student, settings.schedule, "multi-gfkd", seed, context.device
