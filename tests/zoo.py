@@ -2,7 +2,7 @@
 
 import torch
 from torch import nn
-from torch.nn import functional as F  # noqa: N812
+from torch.nn import functional as F
 from torch_geometric import nn as gnn
 from torch_geometric.data import Batch, Data
 
@@ -54,7 +54,9 @@ OUTPUTS = {
 
 
 class Net(nn.Module):
-    def __init__(self, layer="gcn", norm="batch", output="logits", width=TYPES, classes=2, pool="mean"):
+    def __init__(
+        self, layer="gcn", norm="batch", output="logits", width=TYPES, classes=2, pool="mean"
+    ):
         super().__init__()
         self.output, self.pool = output, pool
         self.head = nn.Linear(16, 1 if output in ("logit", "prob") else classes)  # registered first
@@ -122,7 +124,11 @@ class Molecular(nn.Module):
         super().__init__()
         self.atoms = nn.ModuleList([nn.Embedding(TYPES, 16), nn.Embedding(3, 16)])
         self.bonds = nn.Embedding(3, 16)
-        self.conv, self.norm, self.head = gnn.GINEConv(mlp(16, 16)), nn.BatchNorm1d(16), nn.Linear(16, 2)
+        self.conv, self.norm, self.head = (
+            gnn.GINEConv(mlp(16, 16)),
+            nn.BatchNorm1d(16),
+            nn.Linear(16, 2),
+        )
 
     def forward(self, x, edge_index, edge_attr, batch):
         x = sum(embed(x[:, i]) for i, embed in enumerate(self.atoms))

@@ -76,7 +76,11 @@ def merge(
     """
     chosen = choose(METHODS, method, "method")
     options = chosen.defaults.updated(settings or {}, f"the settings of {method}")
-    for name, value in {"unlabeled": unlabeled, "labeled": labeled, "class_prior": class_prior}.items():
+    for name, value in {
+        "unlabeled": unlabeled,
+        "labeled": labeled,
+        "class_prior": class_prior,
+    }.items():
         if value is not None and name not in chosen.uses:
             warn(f"the method {method!r} does not use {name}; 'auto' does")
     panel = Panel.of(list(experts))
@@ -93,7 +97,9 @@ def merge(
         Cache.of(cache),
         executor,
         unlabeled=None if unlabeled is None else _graphs(panel, unlabeled, "unlabeled"),
-        labeled=None if labeled is None else Labelled(*labelled_part(_graphs(panel, labeled, "labeled"), panel.classes)),
+        labeled=None
+        if labeled is None
+        else Labelled(*labelled_part(_graphs(panel, labeled, "labeled"), panel.classes)),
         class_prior=None if class_prior is None else _prior(class_prior, panel.classes),
     )
     with repeatable(seed):
@@ -154,7 +160,9 @@ def synthesize(
     with the expert's prediction. `ogmm` gives the paper's: real-valued features, and the labels
     that they were optimised for. The other arguments are those of `merge`.
     """
-    options = choose(_SYNTHESIS, method, "method").updated(settings or {}, f"the settings of {method}")
+    options = choose(_SYNTHESIS, method, "method").updated(
+        settings or {}, f"the settings of {method}"
+    )
     if device is not None:
         expert = expert.clone().to(require_device(device))
     (made,) = synthesize_each([expert], options, seed, Cache.of(cache), None)
@@ -182,14 +190,18 @@ def distill(
     if device is not None:
         merged = copy.deepcopy(merged).to(require_device(device))
     graphs = None if unlabeled is None else _graphs(merged.panel, unlabeled, "unlabeled")
-    context = Context(merged.panel, Provenance(method="distill", seed=seed), Cache.of(cache), executor, graphs)
+    context = Context(
+        merged.panel, Provenance(method="distill", seed=seed), Cache.of(cache), executor, graphs
+    )
     return distill_merge(merged, context, options)
 
 
 def _graphs(panel: Panel, graphs: Graphs, argument: str) -> GraphSet:
     with naming(argument):
         found = conform(graphs, panel.features, panel.classes, panel.edge_features)
-        if not sum(batch.num_graphs for batch in batches(found, panel.features, panel.edge_features)):
+        if not sum(
+            batch.num_graphs for batch in batches(found, panel.features, panel.edge_features)
+        ):
             raise OGMMError("there are no graphs; leave the argument out")
     return found
 
@@ -200,5 +212,7 @@ def _prior(shares: ClassPrior, classes: Classes) -> Tensor:
         shares = [by_name[name] for name in classes] if by_name.keys() == set(classes) else []
     prior = torch.as_tensor(shares, dtype=torch.float)
     if prior.shape != (len(classes),) or not (prior.isfinite() & (prior > 0)).all():
-        raise OGMMError(f"class_prior needs a positive share for each of the classes {listing(classes)}")
+        raise OGMMError(
+            f"class_prior needs a positive share for each of the classes {listing(classes)}"
+        )
     return prior / prior.sum()

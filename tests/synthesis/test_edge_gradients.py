@@ -76,7 +76,9 @@ def test_a_surrogate_that_misreads_the_model_is_not_used():
             self.top = TopKPooling(16)
 
         def forward(self, x, edge_index, batch):
-            x, edge_index, _, batch, *_ = self.top(self.convs[0](x, edge_index), edge_index, batch=batch)
+            x, edge_index, _, batch, *_ = self.top(
+                self.convs[0](x, edge_index), edge_index, batch=batch
+            )
             return self.head(global_mean_pool(self.convs[1](x, edge_index), batch))
 
     expert = ogmm.Expert(zoo.trained(Pooled, steps=5), zoo.FEATURES)

@@ -59,10 +59,15 @@ def test_edge_mlp_equals_the_symmetrised_mlp_on_concatenated_features():
     torch.testing.assert_close(mlp(x, pairs), (one_way(*pairs) + one_way(*pairs.flip(0))) / 2)
 
 
-@pytest.mark.parametrize(("edges", "learns"), [("mlp", True), ("bernoulli", True), ("fixed", False)])
+@pytest.mark.parametrize(
+    ("edges", "learns"), [("mlp", True), ("bernoulli", True), ("fixed", False)]
+)
 def test_edges_learn_unless_they_are_fixed(edges, learns):
     torch.manual_seed(0)
-    inversion = Inversion(zoo.expert("gin"), InversionSettings(**SMALL, edges=edges, feature_rate=0.05 * (edges != "mlp")))
+    inversion = Inversion(
+        zoo.expert("gin"),
+        InversionSettings(**SMALL, edges=edges, feature_rate=0.05 * (edges != "mlp")),
+    )
     before = inversion.generator().logits.detach().clone()
     for _ in range(5):
         inversion.step()
@@ -72,7 +77,9 @@ def test_edges_learn_unless_they_are_fixed(edges, learns):
 def test_integer_and_edge_features_are_made_and_learn_through_embeddings():
     model = zoo.trained(zoo.Molecular, zoo.as_molecules(zoo.task()))
     expert = ogmm.Expert(model, model.features, edge_features=model.edge_features)
-    batch = Batch.from_data_list(list(ogmm.synthesize(expert, method="ogmm", settings={**SMALL, "steps": 100})))
+    batch = Batch.from_data_list(
+        list(ogmm.synthesize(expert, method="ogmm", settings={**SMALL, "steps": 100}))
+    )
     assert batch.x.dtype == batch.edge_attr.dtype == torch.long
     assert is_undirected(batch.edge_index, batch.edge_attr)
     assert (zoo.run(model, batch).argmax(1) == batch.y).float().mean() > 0.85

@@ -68,8 +68,12 @@ def locate(name: str, folder: Path | None) -> Path:
         if dataset.molecule_net:
             return Path(MoleculeNet(str(root / "data"), dataset.molecule_net).raw_paths[0])
     except (OSError, ImportError) as error:
-        raise OGMMError(f"cannot download {name} ({brief(error)}); name a folder with --data") from error
-    raise OGMMError(f"PyG has no download for {name}; put {dataset.files[0]} in a folder and pass --data")
+        raise OGMMError(
+            f"cannot download {name} ({brief(error)}); name a folder with --data"
+        ) from error
+    raise OGMMError(
+        f"PyG has no download for {name}; put {dataset.files[0]} in a folder and pass --data"
+    )
 
 
 @lru_cache(maxsize=4)
@@ -77,5 +81,7 @@ def load_dataset(name: str, folder: Path | None, source: str | None = None) -> G
     """The labelled graphs, or only those whose `Source` column is `source`."""
     dataset = DATASETS[name]
     where = None if source is None else {"Source": source}
-    graphs = read_graphs(locate(name, folder), dataset.label, threshold=dataset.threshold, where=where)
+    graphs = read_graphs(
+        locate(name, folder), dataset.label, threshold=dataset.threshold, where=where
+    )
     return graphs[[index for index, graph in enumerate(graphs) if graph.y is not None]]

@@ -26,13 +26,20 @@ MIXED = (
 
 
 def trained(
-    graphs: GraphSet, architecture: Architecture, schedule: Schedule, name: str, seed: int, cache: Cache
+    graphs: GraphSet,
+    architecture: Architecture,
+    schedule: Schedule,
+    name: str,
+    seed: int,
+    cache: Cache,
 ) -> Expert:
     """`train_expert`, through the cache."""
     data = collate(graphs, graphs.features, None).to_dict(), torch.cat([g.y for g in graphs])
     key = f"expert-{digest(*data, graphs.features, graphs.classes, architecture, schedule, name, seed)}"
     if found := cache.get(key):
-        return restore_expert(ExpertRecord.parse(found.record, key), found.tensors, None, None, False)
+        return restore_expert(
+            ExpertRecord.parse(found.record, key), found.tensors, None, None, False
+        )
     expert = train_expert(graphs, architecture, schedule, name=name, seed=derive_seed(name, seed))
     cache.put(key, expert.contents())
     return expert
@@ -54,7 +61,9 @@ def bad_company(like: Expert, seed: int) -> list[Expert]:
     """An expert with random weights, and a copy of `like` that always answers its first class."""
     with seeded(seed):
         untrained = Backbone(Architecture(), like.features, len(like.classes))
-    weight, bias = (torch.zeros_like(like.model.get_parameter(f"head.{p}")) for p in ("weight", "bias"))
+    weight, bias = (
+        torch.zeros_like(like.model.get_parameter(f"head.{p}")) for p in ("weight", "bias")
+    )
     bias[0] = 3
     constant = like.with_weights({"head.weight": weight, "head.bias": bias}).clone("constant")
     return [Expert(untrained, like.features, "random", classes=like.classes), constant]

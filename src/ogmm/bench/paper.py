@@ -51,7 +51,11 @@ _ENSEMBLE, _OGMM = Variant("ensemble", "ensemble"), Variant("ogmm")
 _MAIN = (
     _ENSEMBLE,
     Variant("max-confidence", "max-confidence"),
-    *(Variant(f"{s} of {kind}s", s, kind=kind) for s in ("uniform-soup", "greedy-soup") for kind in KINDS),
+    *(
+        Variant(f"{s} of {kind}s", s, kind=kind)
+        for s in ("uniform-soup", "greedy-soup")
+        for kind in KINDS
+    ),
     Variant("inverse-x", "inverse-x"),
     Variant("multi-gfkd", "multi-gfkd"),
     _OGMM,
@@ -79,7 +83,9 @@ PARTS = {
         ],
         datasets=["NCI1"],
     ),
-    "edges-per-node": Part([*_MAIN, Variant("auto", "auto")], split="edges-per-node", references=True),
+    "edges-per-node": Part(
+        [*_MAIN, Variant("auto", "auto")], split="edges-per-node", references=True
+    ),
 }
 
 
@@ -108,7 +114,10 @@ def run_paper(run: Run) -> Iterator[Measurement]:
         yield on_target(variant.row, merged, masked_share=_masked_share(merged))
     if run.part.references:
         yield from on_target.references(experts)
-        yield on_target(POOLED, trained(sources, Architecture(), setup.schedule, "pooled", run.seed, setup.cache))
+        yield on_target(
+            POOLED,
+            trained(sources, Architecture(), setup.schedule, "pooled", run.seed, setup.cache),
+        )
         if run.seed == 0:
             for name, domain in domains.items():
                 yield from (Scorer(run.dataset, name, 0, domain)(e.name, e) for e in experts)
@@ -116,7 +125,9 @@ def run_paper(run: Run) -> Iterator[Measurement]:
 
 def _experts(run: Run, domains: Mapping[str, GraphSet]) -> list[Expert]:
     names = [(kind, domain, f"{kind}-{domain}") for kind in KINDS for domain in "AB"]
-    if run.authors is not None and run.part.split == "density":  # the split that they were trained on
+    if (
+        run.authors is not None and run.part.split == "density"
+    ):  # the split that they were trained on
         if run.setup.data is None or not any(run.setup.data.rglob(f"{run.dataset}.txt*")):
             raise OGMMError(
                 f"the authors' experts number types as {run.dataset}.txt in the GIN text format "
@@ -125,7 +136,14 @@ def _experts(run: Run, domains: Mapping[str, GraphSet]) -> list[Expert]:
         return [load_expert(run.authors / run.dataset / f"{name}.pth") for _, _, name in names]
     setup = run.setup
     return [
-        trained(domains[domain], Architecture.parse({"kind": kind.lower()}, name), setup.schedule, name, run.seed, setup.cache)
+        trained(
+            domains[domain],
+            Architecture.parse({"kind": kind.lower()}, name),
+            setup.schedule,
+            name,
+            run.seed,
+            setup.cache,
+        )
         for kind, domain, name in names
     ]
 

@@ -24,7 +24,10 @@ def realism(model: MergedModel, sources: Sequence[GraphSet], cache: Cache) -> di
     settings = settings_from(model.provenance.synthesis)
     made = synthesize_each(model.experts, settings, model.provenance.seed, cache, None)
     real = [collate(source, source.features, None) for source in sources]
-    rows = [distances(e, own.batch, real[i % len(real)]) for i, (e, own) in enumerate(zip(model.experts, made, strict=True))]
+    rows = [
+        distances(e, own.batch, real[i % len(real)])
+        for i, (e, own) in enumerate(zip(model.experts, made, strict=True))
+    ]
     return {str(key): value for key, value in pd.DataFrame(rows).median().items()}
 
 

@@ -63,7 +63,9 @@ class Scorer:
         """The mean expert, the one with the best balanced accuracy, and the majority class."""
         scores = pd.DataFrame([self(expert.name, expert) for expert in experts])[list(METRICS)]
         yield self.measurement(MEAN_EXPERT, **scores.mean().to_dict())
-        yield self.measurement(BEST_EXPERT, **scores.iloc[scores["balanced_accuracy"].argmax()].to_dict())
+        yield self.measurement(
+            BEST_EXPERT, **scores.iloc[scores["balanced_accuracy"].argmax()].to_dict()
+        )
         always = majority(self.labels, len(self.graphs.classes))
         yield self.measurement(MAJORITY, **score(always.log_probs, self.labels))
 
@@ -79,7 +81,11 @@ class Results:
 
     @classmethod
     def gather(
-        cls, command: str, job: Callable[[J], Iterable[Measurement]], inputs: Sequence[J], executor: Executor | None
+        cls,
+        command: str,
+        job: Callable[[J], Iterable[Measurement]],
+        inputs: Sequence[J],
+        executor: Executor | None,
     ) -> "Results":
         """Run `job` on each input, and keep the measurements in the inputs' order."""
         start = time.perf_counter()
@@ -93,8 +99,12 @@ class Results:
 
     def write(self, path: Path) -> None:
         """Save as JSON, with one measurement a line so that two runs can be compared by `diff`."""
-        head = json.dumps({"command": self.command, "machine": self.machine, "seconds": self.seconds})
-        lines = ",\n".join(json.dumps({k: _plain(v) for k, v in m.items()}) for m in self.measurements)
+        head = json.dumps(
+            {"command": self.command, "machine": self.machine, "seconds": self.seconds}
+        )
+        lines = ",\n".join(
+            json.dumps({k: _plain(v) for k, v in m.items()}) for m in self.measurements
+        )
         write_text(path, f'{head[:-1]}, "measurements": [\n{lines}\n]}}\n')
 
     @property

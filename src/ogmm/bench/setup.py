@@ -33,9 +33,16 @@ class Setup:
         return {key: value for key, value in _TINY.items() if self.tiny and hasattr(defaults, key)}
 
     def merge(
-        self, experts: list[Expert], method: str, seed: int, settings: Mapping[str, object] = {}, **given: Any
+        self,
+        experts: list[Expert],
+        method: str,
+        seed: int,
+        settings: Mapping[str, object] = {},
+        **given: Any,
     ) -> MergedModel | Expert:
         """`ogmm.merge`, through the benchmark's cache."""
         shrunk = self.shrunk(METHODS[method].defaults)
         cache = self.cache.folder or False
-        return merge(experts, method, seed=seed, settings={**shrunk, **settings}, cache=cache, **given)
+        return merge(
+            experts, method, seed=seed, settings={**shrunk, **settings}, cache=cache, **given
+        )

@@ -26,7 +26,16 @@ from ogmm.merging.table import Table
 
 LABELS = 32
 
-ROWS = ("references", "auto", "profiles", "unlabelled", "labelled", "bad company", "student", "ogmm")
+ROWS = (
+    "references",
+    "auto",
+    "profiles",
+    "unlabelled",
+    "labelled",
+    "bad company",
+    "student",
+    "ogmm",
+)
 """What a run measures by default, beside the ensemble. Any merge method can be named too."""
 
 
@@ -56,10 +65,12 @@ def run_suite(run: Run) -> Iterator[Measurement]:
     domains = load_domains(run.task, setup.data)
     holdings, unseen = hand_out(domains, setup, run.seed)
     scorers = Scorer(name, "seen", run.seed, domains.seen), Scorer(name, "unseen", run.seed, unseen)
-    for row in ("ensemble", *run.rows):
+    for row in dict.fromkeys(["ensemble", *run.rows]):
         if row == "references":
             everything = GraphSet.join(domains.sources)
-            pooled = trained(everything, Architecture(), setup.schedule, "pooled", run.seed, setup.cache)
+            pooled = trained(
+                everything, Architecture(), setup.schedule, "pooled", run.seed, setup.cache
+            )
             for scorer in scorers:
                 yield from (*scorer.references(holdings.experts), scorer(POOLED, pooled))
             continue
@@ -70,7 +81,9 @@ def run_suite(run: Run) -> Iterator[Measurement]:
             extra = _error_detection(model, scorer) if row == "auto" else {}
             yield scorer(row, model, seconds=seconds, **extra)
         if isinstance(model, MergedModel) and row in ("auto", "ogmm"):
-            yield Scorer(name, "synthetic", run.seed, unseen).measurement(row, **realism(model, domains.sources, setup.cache))
+            yield Scorer(name, "synthetic", run.seed, unseen).measurement(
+                row, **realism(model, domains.sources, setup.cache)
+            )
 
 
 def hand_out(domains: Domains, setup: Setup, seed: int) -> tuple[Holdings, GraphSet]:
@@ -88,7 +101,9 @@ def build(row: str, has: Holdings, setup: Setup, seed: int) -> Classifier:
     """The model of one row. A row that names a method is given nothing but the experts."""
     match row:
         case "profiles":
-            owned = [e.with_profile(has.sources[i % len(has.sources)]) for i, e in enumerate(has.experts)]
+            owned = [
+                e.with_profile(has.sources[i % len(has.sources)]) for i, e in enumerate(has.experts)
+            ]
             return setup.merge(owned, "auto", seed)
         case "unlabelled":
             return setup.merge(has.experts, "auto", seed, unlabeled=has.unlabelled)
@@ -99,7 +114,13 @@ def build(row: str, has: Holdings, setup: Setup, seed: int) -> Classifier:
         case "student":
             teacher = build("unlabelled", has, setup, seed)
             assert isinstance(teacher, MergedModel)
-            return distill(teacher, has.unlabelled, seed, settings=setup.shrunk(DistillSettings()), cache=setup.cache.folder or False)
+            return distill(
+                teacher,
+                has.unlabelled,
+                seed,
+                settings=setup.shrunk(DistillSettings()),
+                cache=setup.cache.folder or False,
+            )
         case method:
             return setup.merge(has.experts, method, seed)
 
@@ -114,4 +135,7 @@ def _error_detection(model: Classifier, scorer: Scorer) -> dict[str, float]:
     if wrong.all() or not wrong.any():
         return {}
     signals = {**trust_signals(model, table), "doubt": -best.values}
-    return {f"{key}_auroc": float(roc_auc_score(wrong, value.nan_to_num(0))) for key, value in signals.items()}
+    return {
+        f"{key}_auroc": float(roc_auc_score(wrong, value.nan_to_num(0)))
+        for key, value in signals.items()
+    }

@@ -79,7 +79,9 @@ def load_domains(task: Task, folder: Path | None) -> Domains:
         graphs = load_dataset(task.dataset, folder)
         *sources, unseen = (graphs[indices] for indices in SHIFTS[task.shift](graphs))
     else:
-        parts = {key: load_dataset(task.dataset, folder, value) for key, value in HERG_SOURCES.items()}
+        parts = {
+            key: load_dataset(task.dataset, folder, value) for key, value in HERG_SOURCES.items()
+        }
         unseen, sources = parts.pop(task.shift), list(parts.values())
     return hold_back(sources, unseen)
 

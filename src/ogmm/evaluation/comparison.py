@@ -43,7 +43,9 @@ def evaluate(model: Classifier, graphs: Graphs) -> pd.DataFrame:
         raise OGMMError(f"cannot evaluate a {type(model).__name__}; wrap it in ogmm.Expert")
     labelled, labels = labelled_part(model.conform(graphs), model.classes)
     rows = [*contenders(model, labelled), majority(labels, len(model.classes))]
-    stuck = [r.name for r in rows if r.role != "majority" and len(r.log_probs.argmax(1).unique()) == 1]
+    stuck = [
+        r.name for r in rows if r.role != "majority" and len(r.log_probs.argmax(1).unique()) == 1
+    ]
     if stuck and len(labels) > 1:
         warn(f"{listing(stuck)}: only one class is predicted, for all {len(labels)} graphs")
     return score_table(rows, labels)
@@ -51,7 +53,9 @@ def evaluate(model: Classifier, graphs: Graphs) -> pd.DataFrame:
 
 def score_table(rows: list[Contender], labels: Tensor) -> pd.DataFrame:
     """The table that `evaluate` returns."""
-    scores = [{"role": row.role, "graphs": len(labels), **score(row.log_probs, labels)} for row in rows]
+    scores = [
+        {"role": row.role, "graphs": len(labels), **score(row.log_probs, labels)} for row in rows
+    ]
     return pd.DataFrame(scores, index=pd.Index([row.name for row in rows], name="model"))
 
 

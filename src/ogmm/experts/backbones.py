@@ -79,7 +79,9 @@ def _conv(spec: Architecture, width: int) -> nn.Module:
         case "gcn":
             conv = GCNConv(width, spec.hidden, add_self_loops=spec.self_loops)
         case "gat":
-            conv = GATConv(width, spec.hidden // spec.heads, spec.heads, add_self_loops=spec.self_loops)
+            conv = GATConv(
+                width, spec.hidden // spec.heads, spec.heads, add_self_loops=spec.self_loops
+            )
         case "gin":
             first, second = nn.Linear(width, spec.hidden), nn.Linear(spec.hidden, spec.hidden)
             conv = GINConv(nn.Sequential(first, _norm(spec), nn.ReLU(), second))

@@ -85,7 +85,9 @@ def fit_weights(model: nn.Module, weights: Tensors) -> Tensors:
     misshapen = [
         f"{name} is {list(weights[name].shape)} in the file and {list(value.shape)} in the model"
         for name, value in expected.items()
-        if name in weights and not nn.parameter.is_lazy(value) and weights[name].shape != value.shape
+        if name in weights
+        and not nn.parameter.is_lazy(value)
+        and weights[name].shape != value.shape
     ]
     problems = {
         "missing": [name for name in expected if name not in weights],
@@ -93,7 +95,9 @@ def fit_weights(model: nn.Module, weights: Tensors) -> Tensors:
         "shapes differ": misshapen,
     }
     if any(problems.values()):
-        details = "; ".join(f"{what}: {listing(names, 4)}" for what, names in problems.items() if names)
+        details = "; ".join(
+            f"{what}: {listing(names, 4)}" for what, names in problems.items() if names
+        )
         raise OGMMError(f"its weights do not fit {type(model).__name__} ({details})")
     return weights
 

@@ -36,7 +36,9 @@ class Reading:
 
     @classmethod
     def join(cls, parts: Sequence[Reading]) -> Reading:
-        inputs = {name: torch.cat([part.inputs[name] for part in parts]) for name in parts[0].inputs}
+        inputs = {
+            name: torch.cat([part.inputs[name] for part in parts]) for name in parts[0].inputs
+        }
         return cls(torch.cat([part.log_probs for part in parts]), inputs)
 
 
@@ -85,10 +87,14 @@ class Expert(Classifier):
         self.features, self.edge_features = features, edge_features
         self.profile: Profile | None = None
         self.origin: Origin | None = None
-        overrides = Overrides(call, output, output_key, [head] if isinstance(head, str) else head, norms)
+        overrides = Overrides(
+            call, output, output_key, [head] if isinstance(head, str) else head, norms
+        )
         try:
             if not isinstance(features, Features) or not isinstance(edge_features, Features | None):
-                raise OGMMError("describe its features with ogmm.Features, as in Features.one_hot(7)")
+                raise OGMMError(
+                    "describe its features with ogmm.Features, as in Features.one_hot(7)"
+                )
             named = None if classes is None else as_classes(classes)
             self.model = frozen_copy(model)
             _require_finite(self.model)
@@ -165,7 +171,9 @@ class Expert(Classifier):
         batch = probe_batch(self.features, self.edge_features).to(self.device)
         # The same weights can sit in different code, which only the outputs reveal.
         outputs = self.log_probs(batch).asinh().mul(100).round().long()
-        layouts = [[(b.kind, b.size) for b in f.blocks] for f in (self.features, self.edge_features) if f]
+        layouts = [
+            [(b.kind, b.size) for b in f.blocks] for f in (self.features, self.edge_features) if f
+        ]
         return digest(self._weights(), outputs, layouts, self.findings.norms)
 
     @torch.no_grad()

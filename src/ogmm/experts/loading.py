@@ -64,13 +64,18 @@ def load_expert(
             record = ExpertRecord.parse(contents.record, "its metadata is damaged")
             stored = restore_expert(record, contents.tensors, model, call, allow_import)
             model, found = stored.model, stored.findings
-            features, edge_features = features or stored.features, edge_features or stored.edge_features
+            features, edge_features = (
+                features or stored.features,
+                edge_features or stored.edge_features,
+            )
             name, classes = name or stored.name, stored.classes if classes is None else classes
             call, output = found.call, output or found.output
             output_key = found.output_key if output_key is None else output_key
             head, norms = head or found.head, list(found.norms) if norms is None else norms
         elif contents and contents.kind != "weights":
-            raise OGMMError(f"it holds a {contents.kind}, not an expert; open a merge with ogmm.load")
+            raise OGMMError(
+                f"it holds a {contents.kind}, not an expert; open a merge with ogmm.load"
+            )
         elif model is None and paper.is_paper_checkpoint(checkpoint):
             architecture, weights, types, num_classes = paper.convert(checkpoint)
             features = features or Features.one_hot(types)
@@ -110,7 +115,11 @@ def naming(source: object) -> Iterator[None]:
 
 
 def restore_expert(
-    record: ExpertRecord, tensors: Tensors, model: nn.Module | None, call: Call | None, allow_import: bool
+    record: ExpertRecord,
+    tensors: Tensors,
+    model: nn.Module | None,
+    call: Call | None,
+    allow_import: bool,
 ) -> Expert:
     """The inverse of `Expert.contents`. A user's class comes as `model`, or by its import path."""
     weights = unnest("weights", tensors)

@@ -41,7 +41,9 @@ class Statistics(nn.Module):
             share = torch.full_like(mean, 1 / (len(mean) * len(self.levels)))
             columns.append(torch.stack([mean, var, std, share]))
             self.widths.append(len(mean))
-        for name, values in zip(("mean", "var", "std", "share"), torch.cat(columns, 1), strict=True):
+        for name, values in zip(
+            ("mean", "var", "std", "share"), torch.cat(columns, 1), strict=True
+        ):
             self.register_buffer(name, values.clone(), persistent=False)
 
     def moments(self, reading: Reading, batch: Batch) -> Tensor:

@@ -35,7 +35,9 @@ _FIRST_WEIGHT = {
 
 def is_paper_checkpoint(checkpoint: object) -> TypeGuard[Mapping[str, Any]]:
     """Whether `checkpoint` has the keys that the authors' training script writes."""
-    return isinstance(checkpoint, Mapping) and {"model_type", "model_arch", "model"} <= set(checkpoint)
+    return isinstance(checkpoint, Mapping) and {"model_type", "model_arch", "model"} <= set(
+        checkpoint
+    )
 
 
 def convert(checkpoint: Mapping[str, Any]) -> tuple[Architecture, Tensors, int, int]:

@@ -67,18 +67,24 @@ class Findings:
 
 
 @torch.no_grad()
-def probe(model: nn.Module, batch: Batch, overrides: Overrides, num_classes: int | None) -> Findings:
+def probe(
+    model: nn.Module, batch: Batch, overrides: Overrides, num_classes: int | None
+) -> Findings:
     """Examine `model`, which is in eval mode, on a `probe_batch`."""
     with seeded(0):
         call = _working_call(model, batch, overrides.call)
         layers = dict(model.named_modules())
-        watched = [n for n, layer in layers.items() if isinstance(layer, (*LINEAR_LAYERS, _BatchNorm))]
+        watched = [
+            n for n, layer in layers.items() if isinstance(layer, (*LINEAR_LAYERS, _BatchNorm))
+        ]
         with tap(model, watched) as calls:
             choices = output_choices(call_safely(call, model, batch))
         key = _output_key(choices, batch, overrides.output_key, num_classes)
 
         def run(graphs: Batch) -> Tensor:
-            return output_choices(call_safely(call, model, graphs))[key].reshape(graphs.num_graphs, -1)
+            return output_choices(call_safely(call, model, graphs))[key].reshape(
+                graphs.num_graphs, -1
+            )
 
         output = choices[key].reshape(batch.num_graphs, -1)
         if not output.isfinite().all():
@@ -122,7 +128,9 @@ def _close(a: Tensor, b: Tensor) -> bool:
 
 def _scalable(batch: Batch) -> bool:
     """Whether features can be scaled up: not if some column may index an embedding."""
-    return bool(batch.x.is_floating_point() and not ((batch.x % 1 == 0).all(0) & (batch.x > 1).any(0)).any())
+    return bool(
+        batch.x.is_floating_point() and not ((batch.x % 1 == 0).all(0) & (batch.x > 1).any(0)).any()
+    )
 
 
 def _working_call(model: nn.Module, batch: Batch, given: Call | None) -> Call:
@@ -141,7 +149,10 @@ def _working_call(model: nn.Module, batch: Batch, given: Call | None) -> Call:
 
 
 def _output_key(
-    choices: dict[str | int | None, Tensor], batch: Batch, given: str | int | None, classes: int | None
+    choices: dict[str | int | None, Tensor],
+    batch: Batch,
+    given: str | int | None,
+    classes: int | None,
 ) -> str | int | None:
     if given is not None and given not in choices:
         raise OGMMError(f"its output has no tensor at {given!r}; choose from {listing(choices)}")
@@ -149,8 +160,12 @@ def _output_key(
     fitting = [key for key in keys if len(choices[key]) == batch.num_graphs]
     if not fitting:
         if any(len(choices[key]) == batch.num_nodes for key in keys):
-            raise OGMMError("it gives one output for each node; only graph classifiers are supported")
-        raise OGMMError("it returns no tensor with one row for each graph; does it pool by `batch`?")
+            raise OGMMError(
+                "it gives one output for each node; only graph classifiers are supported"
+            )
+        raise OGMMError(
+            "it returns no tensor with one row for each graph; does it pool by `batch`?"
+        )
 
     def rank(key: str | int | None) -> tuple[bool, int, bool, int]:
         width = choices[key][0].numel()
@@ -208,7 +223,11 @@ def _head(
 def _norms(
     layers: dict[str, nn.Module], calls: Calls, batch: Batch, given: Sequence[str] | None
 ) -> dict[str, Level]:
-    levels: dict[int, Level] = {batch.num_nodes: "node", batch.num_edges: "edge", batch.num_graphs: "graph"}
+    levels: dict[int, Level] = {
+        batch.num_nodes: "node",
+        batch.num_edges: "edge",
+        batch.num_graphs: "graph",
+    }
     usable = {
         name: levels[len(rows)]
         for name, ((rows, _), *again) in calls.items()

@@ -38,7 +38,9 @@ def measure_profile(model: Classifier, graphs: Graphs) -> Profile:
     """The profile of the labelled ones among `graphs`."""
     labelled, labels = labelled_part(model.conform(graphs), model.classes)
     if len(labels) < FEW_GRAPHS:
-        warn(f"a profile of only {len(labels)} graphs is noisy, and reveals much about each of them")
+        warn(
+            f"a profile of only {len(labels)} graphs is noisy, and reveals much about each of them"
+        )
     values = torch.cat([describe(batch, model.features) for batch in model.batches(labelled)])
     columns = zip(descriptor_names(model.features), values.double().T, strict=True)
     return Profile(

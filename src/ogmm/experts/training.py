@@ -67,7 +67,9 @@ def fit_backbone(
         model = Backbone(architecture, graphs.features, len(graphs.classes)).to(device)
         optimizer = torch.optim.AdamW(model.parameters(), schedule.learning_rate, fused=True)
         decay = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, schedule.steps)
-        for chosen, batch in track(_draws(everything, schedule), f"training {name}", schedule.steps):
+        for chosen, batch in track(
+            _draws(everything, schedule), f"training {name}", schedule.steps
+        ):
             loss = cross_entropy(model(batch.x, batch.edge_index, batch.batch), targets[chosen])
             optimizer.zero_grad()
             loss.backward()

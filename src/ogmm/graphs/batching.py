@@ -33,7 +33,9 @@ def as_sequence(graphs: Graphs) -> Sequence[Data]:
     return graphs if isinstance(graphs, Sequence) else list(graphs)
 
 
-def assemble(x: Tensor, edge_index: Tensor, sizes: Tensor, edge_attr: Tensor | None = None) -> Batch:
+def assemble(
+    x: Tensor, edge_index: Tensor, sizes: Tensor, edge_attr: Tensor | None = None
+) -> Batch:
     """A batch from tensors that are already joined, with `sizes[g]` nodes in graph `g`."""
     ptr = torch.cat([sizes.new_zeros(1), sizes.cumsum(0)])
     batch = torch.repeat_interleave(sizes)

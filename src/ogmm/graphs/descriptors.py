@@ -14,7 +14,9 @@ STRUCTURE = ("log nodes", "log(1 + mean degree)", *(f"share of degree {key}" for
 def expand_types(x: Tensor, features: Features) -> Tensor:
     """`x` as floats, with each categorical column made one-hot."""
     parts = [
-        x[:, span] == torch.arange(block.size, device=x.device) if block.kind == "categorical" else x[:, span]
+        x[:, span] == torch.arange(block.size, device=x.device)
+        if block.kind == "categorical"
+        else x[:, span]
         for block, span in features.spans()
     ]
     return parts[0].float() if len(parts) == 1 else torch.cat([part.float() for part in parts], 1)

@@ -30,7 +30,9 @@ def first_row(features: Features) -> Tensor:
 
 
 def probe_batch(
-    features: Features, edge_features: Features | None, sizes: tuple[int, ...] = (9, 4, 13, 6, 8, 11, 10)
+    features: Features,
+    edge_features: Features | None,
+    sizes: tuple[int, ...] = (9, 4, 13, 6, 8, 11, 10),
 ) -> Batch:
     """A fixed batch of random trees with one ring each.
 

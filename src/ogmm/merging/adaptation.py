@@ -33,8 +33,12 @@ def adapt_to_unlabelled(mixer: Mixer, gate: EvidenceGate, table: Table) -> None:
     """
     trust = len(table) / (len(table) + HALF_TRUST)
     gate.base -= trust * DOMAIN_SHARPNESS * gate.strain(table).mean(0)
-    centring = torch.where(mixer.expert_prior.any(1, keepdim=True), CENTRING, CENTRING_WITHOUT_PRIOR)
-    mixer.expert_bias -= trust * centring * log_prior(mixer.adjust(table).exp().mean(0), mixer.knows)
+    centring = torch.where(
+        mixer.expert_prior.any(1, keepdim=True), CENTRING, CENTRING_WITHOUT_PRIOR
+    )
+    mixer.expert_bias -= (
+        trust * centring * log_prior(mixer.adjust(table).exp().mean(0), mixer.knows)
+    )
 
 
 def adapt_to_prior(mixer: Mixer, prior: Tensor, unlabelled: Table | None) -> None:
@@ -54,7 +58,9 @@ def adapt_to_labels(mixer: Mixer, table: Table, labels: Tensor) -> None:
     """
     fitted = [(mixer.get_parameter(name), width) for name, width in FREEDOM.items()]
     starts = [value.clone() for value, _ in fitted]
-    optimizer = torch.optim.LBFGS([value for value, _ in fitted], max_iter=50, line_search_fn="strong_wolfe")
+    optimizer = torch.optim.LBFGS(
+        [value for value, _ in fitted], max_iter=50, line_search_fn="strong_wolfe"
+    )
 
     def closure() -> Tensor:
         optimizer.zero_grad()

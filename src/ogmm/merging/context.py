@@ -11,9 +11,9 @@ from torch_geometric.data import Batch
 from ogmm.graphs.batching import batches, collate, unbatch
 from ogmm.graphs.graphset import GraphSet
 from ogmm.merging.gates import Gate
-from ogmm.merging.table import Table, tabulate
 from ogmm.merging.model import Provenance
 from ogmm.merging.panel import Panel, Seat
+from ogmm.merging.table import Table, tabulate
 from ogmm.storage.cache import Cache
 from ogmm.synthesis.run import Settings, synthesize_each
 
@@ -49,7 +49,10 @@ class Context:
         made = synthesize_each(experts, settings, self.provenance.seed, self.cache, self.executor)
         lifted = [seat.lift(own.batch) for seat, own in zip(seats, made, strict=True)]
         return [
-            Labelled(GraphSet(unbatch(batch), panel.features, panel.classes, panel.edge_features), batch.y)
+            Labelled(
+                GraphSet(unbatch(batch), panel.features, panel.classes, panel.edge_features),
+                batch.y,
+            )
             for batch in lifted
         ]
 
@@ -62,12 +65,28 @@ class Context:
 
     def tabulate(self, graphs: GraphSet, gate: Gate) -> Table:
         """Run every expert once on `graphs`."""
-        parts = (batch.to(self.device) for batch in batches(graphs, graphs.features, graphs.edge_features))
-        return Table.join(tabulate(self.panel, part, gate.inputs(part), with_misfit=True) for part in parts)
+        parts = (
+            batch.to(self.device)
+            for batch in batches(graphs, graphs.features, graphs.edge_features)
+        )
+        return Table.join(
+            tabulate(self.panel, part, gate.inputs(part), with_misfit=True) for part in parts
+        )
 
     def describe(
-        self, *steps: str, synthesis: Settings | None = None, losses: Sequence[float] = (), notes: Sequence[str] = ()
+        self,
+        *steps: str,
+        synthesis: Settings | None = None,
+        losses: Sequence[float] = (),
+        notes: Sequence[str] = (),
     ) -> Provenance:
         """The provenance of the merge, with what the method did."""
         made = None if synthesis is None else synthesis.model_dump(mode="json")
-        return self.provenance.model_copy(update={"steps": steps, "synthesis": made, "losses": tuple(losses), "notes": tuple(notes)})
+        return self.provenance.model_copy(
+            update={
+                "steps": steps,
+                "synthesis": made,
+                "losses": tuple(losses),
+                "notes": tuple(notes),
+            }
+        )

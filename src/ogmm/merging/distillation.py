@@ -35,4 +35,6 @@ def distill_merge(teacher: MergedModel, context: Context, settings: DistillSetti
         graphs = GraphSet.join([graphs, *[real] * repeats])
         targets = torch.cat([targets, teacher.predict_proba(real).repeat(repeats, 1)])
     seed = context.provenance.seed
-    return fit_backbone(graphs, targets, settings.student, settings.schedule, "student", seed, context.device)
+    return fit_backbone(
+        graphs, targets, settings.student, settings.schedule, "student", seed, context.device
+    )

@@ -70,7 +70,9 @@ class EvidenceGate(Gate):
     def strain(self, table: Table) -> Tensor:
         """How much less each expert knows the graph than it knows its own, in logs, `[G, E]`."""
         own = torch.where(self.measured, log_misfit(table) - self.typical, 0)
-        return torch.where(self.measured, own, own.sum(1, keepdim=True) / self.measured.sum().clamp(min=1))
+        return torch.where(
+            self.measured, own, own.sum(1, keepdim=True) / self.measured.sum().clamp(min=1)
+        )
 
     def options(self) -> dict[str, int]:
         return {"profiles": int(len(self.precision) > 0)}

@@ -28,7 +28,13 @@ def restore_merge(
 ) -> MergedModel:
     """Rebuild a merge; `models` and `calls` hold the user's own code, by expert name."""
     experts = [
-        restore_expert(own, unnest(f"experts.{i}", tensors), models.get(own.name), calls.get(own.name), allow_import)
+        restore_expert(
+            own,
+            unnest(f"experts.{i}", tensors),
+            models.get(own.name),
+            calls.get(own.name),
+            allow_import,
+        )
         for i, own in enumerate(record.experts)
     ]
     panel = Panel(experts, record.features, record.edge_features, record.classes)
@@ -37,7 +43,9 @@ def restore_merge(
     if not all(value.isfinite().all() for part in (state, *masks) for value in part.values()):
         raise OGMMError("its gate or masks hold NaN or infinite values; merge again")
     try:
-        mixer = Mixer(panel, choose(GATES, record.gate, "gate")(panel, **record.gate_options), record.space)
+        mixer = Mixer(
+            panel, choose(GATES, record.gate, "gate")(panel, **record.gate_options), record.space
+        )
         mixer.load_state_dict(state)
         return MergedModel(panel, mixer, record.provenance, masks)
     except (RuntimeError, TypeError, AttributeError) as error:

@@ -53,7 +53,9 @@ class Mixer(nn.Module):
     def adjust(self, table: Table) -> Tensor:
         """Each expert's adjusted log-probabilities, `[G, E, C]`."""
         familiarity = self.gate.familiarity(table)[:, :, None]
-        adjusted = self.expert_scale * table.log_probs - familiarity ** self.fade[1] * self.expert_prior
+        adjusted = (
+            self.expert_scale * table.log_probs - familiarity ** self.fade[1] * self.expert_prior
+        )
         adjusted = familiarity ** self.fade[0] * adjusted + self.expert_bias
         return torch.where(self.knows, adjusted, IMPOSSIBLE).log_softmax(2)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-
 import torch
 from pydantic import Field, JsonValue
 from torch import Tensor
@@ -79,7 +78,9 @@ class MergedModel(Classifier):
         self.features, self.edge_features = panel.features, panel.edge_features
         self.classes = panel.classes
         self.panel, self.mixer, self.provenance = panel, mixer, provenance
-        self.masks = [{k: m.detach().cpu() for k, m in own.items()} for own in masks or [{}] * len(panel)]
+        self.masks = [
+            {k: m.detach().cpu() for k, m in own.items()} for own in masks or [{}] * len(panel)
+        ]
         self.masked = panel.reseated(
             [
                 expert.with_weights(apply_masks(expert, own)) if own else expert

@@ -39,11 +39,15 @@ class Seat(nn.Module):
         own_edges = expert.edge_features
         maps = {
             "node_map": column_map(features, expert.features),
-            "edge_map": column_map(edge_features, own_edges) if edge_features and own_edges else None,
+            "edge_map": column_map(edge_features, own_edges)
+            if edge_features and own_edges
+            else None,
             "class_map": torch.tensor([[a == b for b in classes] for a in own]).float(),
         }
         for name, matrix in maps.items():
-            self.register_buffer(name, None if matrix is None else matrix.to(expert.device), persistent=False)
+            self.register_buffer(
+                name, None if matrix is None else matrix.to(expert.device), persistent=False
+            )
 
     @property
     def knows(self) -> Tensor:
@@ -77,7 +81,13 @@ class Seat(nn.Module):
 class Panel(nn.Module):
     """Private copies of experts, with distinct names, aligned by the names of types and classes."""
 
-    def __init__(self, experts: Sequence[Expert], features: Features, edge_features: Features | None, classes: Classes) -> None:
+    def __init__(
+        self,
+        experts: Sequence[Expert],
+        features: Features,
+        edge_features: Features | None,
+        classes: Classes,
+    ) -> None:
         super().__init__()
         self.features, self.edge_features, self.classes = features, edge_features, classes
         self.seats = [Seat(expert, features, edge_features, classes) for expert in experts]
@@ -94,7 +104,10 @@ class Panel(nn.Module):
                 )
         if not experts:
             raise OGMMError("there are no experts to merge")
-        copies = [expert.clone(name) for expert, name in zip(experts, _distinct_names(experts), strict=True)]
+        copies = [
+            expert.clone(name)
+            for expert, name in zip(experts, _distinct_names(experts), strict=True)
+        ]
         with_edges = {e.name: e.edge_features for e in copies if e.edge_features}
         features = unite({expert.name: expert.features for expert in copies})
         edge_features = unite(with_edges, "edge features") if with_edges else None
@@ -144,7 +157,9 @@ def _unite_classes(experts: Sequence[Expert]) -> Classes:
                 f"({listing(first.classes)} against {listing(waiting[0].classes)}); give equal "
                 "classes equal names with classes="
             )
-        classes = tuple(dict.fromkeys([*classes, *(c for expert in linked for c in expert.classes)]))
+        classes = tuple(
+            dict.fromkeys([*classes, *(c for expert in linked for c in expert.classes)])
+        )
         waiting = [expert for expert in waiting if expert not in linked]
     unnamed = [expert for expert in experts if expert not in named]
     for expert in unnamed:

@@ -26,7 +26,11 @@ def flaw_of(expert: Expert) -> str | None:
     """What is wrong with an expert, as far as can be told without graphs."""
     if expert.findings.is_random:
         return "is random in eval mode"
-    return "looks untrained: its weights are as they were initialised" if _is_untrained(expert) else None
+    return (
+        "looks untrained: its weights are as they were initialised"
+        if _is_untrained(expert)
+        else None
+    )
 
 
 def flaws_on(panel: Panel, log_probs: Tensor, known: dict[int, str]) -> dict[int, str]:
@@ -39,7 +43,8 @@ def flaws_on(panel: Panel, log_probs: Tensor, known: dict[int, str]) -> dict[int
         twins = [
             other
             for other in range(index)
-            if other not in flaws and torch.allclose(log_probs[:, index], log_probs[:, other], 1e-4, 1e-4)
+            if other not in flaws
+            and torch.allclose(log_probs[:, index], log_probs[:, other], 1e-4, 1e-4)
         ]
         if flat or probs[:, index].amin(0).max() > 0.99:
             flaws.setdefault(index, "is constant: it gives the same answer for every graph")
@@ -51,7 +56,9 @@ def flaws_on(panel: Panel, log_probs: Tensor, known: dict[int, str]) -> dict[int
         consensus = float(agreement.median())
         for index, value in zip(sound, agreement.tolist(), strict=True):
             if consensus > CONSENSUS and abs(value) < UNRELATED * consensus:
-                flaws[index] = "looks random: its answers are unrelated to those that the others share"
+                flaws[index] = (
+                    "looks random: its answers are unrelated to those that the others share"
+                )
     return flaws
 
 
@@ -60,7 +67,9 @@ def opposites(panel: Panel, log_probs: Tensor, seats: list[int]) -> str | None:
     if len(seats) < 2:
         return None
     agreement = _agreement(log_probs[:, seats].exp()).tolist()
-    names = [repr(panel.experts[i].name) for i, a in zip(seats, agreement, strict=True) if a < OPPOSITE]
+    names = [
+        repr(panel.experts[i].name) for i, a in zip(seats, agreement, strict=True) if a < OPPOSITE
+    ]
     if not names:
         return None
     return (

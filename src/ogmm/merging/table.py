@@ -63,4 +63,6 @@ def _consult(seat: Seat, batch: Batch, with_misfit: bool) -> tuple[Tensor, Tenso
     layers = list(expert.findings.norms) if with_misfit else []
     reading = expert.read(own, layers)
     log_probs = seat.spread(reading.log_probs)
-    return log_probs, seat.statistics.misfit(reading, own) if layers else torch.zeros_like(log_probs[:, 0])
+    return log_probs, seat.statistics.misfit(reading, own) if layers else torch.zeros_like(
+        log_probs[:, 0]
+    )

@@ -48,7 +48,9 @@ def open_executor(workers: int = 1, cluster: str | None = None) -> Iterator[Exec
         try:
             client = distributed.Client(cluster, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
-            raise OGMMError(f"cannot reach a Dask scheduler at {cluster}: {brief(error)}") from error
+            raise OGMMError(
+                f"cannot reach a Dask scheduler at {cluster}: {brief(error)}"
+            ) from error
         with client:
             yield client.get_executor(pure=False)
     elif workers > 1:

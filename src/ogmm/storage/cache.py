@@ -24,7 +24,9 @@ def digest(*parts: object) -> str:
             hasher.update(repr((part.dtype, part.shape)).encode())
             hasher.update(part.detach().cpu().flatten().contiguous().view(torch.uint8).numpy().data)
         elif isinstance(part, Mapping):
-            hasher.update(digest(*(item for key in sorted(part) for item in (key, part[key]))).encode())
+            hasher.update(
+                digest(*(item for key in sorted(part) for item in (key, part[key]))).encode()
+            )
         else:
             hasher.update(repr(part).encode())
     return hasher.hexdigest()[:32]

@@ -37,7 +37,9 @@ def nest(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
 def unnest(prefix: str, tensors: Mapping[str, Tensor]) -> Tensors:
     """The tensors under `prefix`: the inverse of `nest`."""
     start = f"{prefix}."
-    return {key.removeprefix(start): value for key, value in tensors.items() if key.startswith(start)}
+    return {
+        key.removeprefix(start): value for key, value in tensors.items() if key.startswith(start)
+    }
 
 
 def write(path: PathLike, contents: Contents) -> None:

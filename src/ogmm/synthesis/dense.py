@@ -65,7 +65,9 @@ def _gat(layer: GATConv, x: Tensor, graphs: Padded) -> Tensor:
     best = (scores.detach() - 1e30 * (1 - adjacency.detach())).amax(3, keepdim=True)
     # Capping an absent pair at the best present one bounds its gradient as a real flip is bounded.
     attention = (scores - best).clamp(max=0).exp() * adjacency
-    heads = graphs.unpad((attention @ values / attention.sum(3, keepdim=True).clamp(min=1)).transpose(1, 2))
+    heads = graphs.unpad(
+        (attention @ values / attention.sum(3, keepdim=True).clamp(min=1)).transpose(1, 2)
+    )
     return _biased(layer, heads.flatten(1) if layer.concat else heads.mean(1))
 
 

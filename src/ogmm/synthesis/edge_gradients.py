@@ -53,14 +53,18 @@ class EdgeGradient(ABC):
         reading = self.expert.read_together(batch, self.expert.findings.norms)
         return reading.log_probs, self.stored.moments(reading, batch)
 
-    def _relax_embedding(self, layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    def _relax_embedding(
+        self, layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor
+    ) -> Tensor:
         """Give a looked-up integer column the gradient of `one_hot @ weight`."""
         weight = layer.get_parameter("weight")
         for rows in self._rows:
             for column, soft in rows.relaxed.items():
                 indices = rows.values[:, column].to(inputs[0].dtype)
                 if soft.size(1) <= len(weight) and torch.equal(indices, inputs[0].flatten()):
-                    return output + ((soft - soft.detach()) @ weight[: soft.size(1)]).view_as(output)
+                    return output + ((soft - soft.detach()) @ weight[: soft.size(1)]).view_as(
+                        output
+                    )
         return output
 
 
@@ -107,7 +111,9 @@ class WeightedScatters(Surrogate):
 
     def loss(self, sample: Sample, objective: Objective) -> Tensor:
         hard = objective(*self.observe(sample, sample.present))
-        frozen = replace(sample, nodes=sample.nodes.detach(), edges=sample.edges and sample.edges.detach())
+        frozen = replace(
+            sample, nodes=sample.nodes.detach(), edges=sample.edges and sample.edges.detach()
+        )
         weights = self.MARGIN + (1 - 2 * self.MARGIN) * sample.weights()
         soft = objective(*self.weighted(frozen, weights))
         return hard + (soft - soft.detach())
@@ -148,7 +154,9 @@ class ForwardOnly(EdgeGradient):
         leaves = [value.detach().requires_grad_() for value in observed]
         slopes = torch.autograd.grad(objective(*leaves), leaves, materialize_grads=True)
         changes = zip(slopes, observed, others, strict=True)
-        effect = torch.stack([(s * (a.detach() - b)).flatten(1).sum(1) for s, a, b in changes]).sum(0)
+        effect = torch.stack([(s * (a.detach() - b)).flatten(1).sum(1) for s, a, b in changes]).sum(
+            0
+        )
         flipped = present.float() - mirrored.float()
         estimate = 0.5 * effect[sample.owner] * flipped * sample.logits.detach().abs().sigmoid()
         return objective(*observed) + estimate @ (sample.logits - sample.logits.detach())
@@ -170,6 +178,9 @@ def best_edge_gradient(expert: Expert) -> EdgeGradient:
             except Exception:  # a surrogate may break the user's code in any way
                 continue
             pairs = zip(found, expected, strict=True)
-            if all(torch.allclose(a, b, rtol=1e-3, atol=1e-3 * (1 + b.norm().item() / 100)) for a, b in pairs):
+            if all(
+                torch.allclose(a, b, rtol=1e-3, atol=1e-3 * (1 + b.norm().item() / 100))
+                for a, b in pairs
+            ):
                 return surrogate
     return fallback

@@ -31,10 +31,19 @@ class Editor:
     ) -> None:
         self.rng, self.node_codec, self.edge_codec, self.sizes = rng, node_codec, edge_codec, sizes
         self.population: Sequence[Sketch] = ()
-        self.edits = [self.move_branch, self.move_branch, self.add_edges, self.drop_edges, self.redraw]
+        self.edits = [
+            self.move_branch,
+            self.move_branch,
+            self.add_edges,
+            self.drop_edges,
+            self.redraw,
+        ]
         for part, codec in (("nodes", node_codec), ("edges", edge_codec)):
             if codec.continuous or any(size > 1 for size in codec.sizes):
-                self.edits += [partial(edit, part, codec) for edit in (self.copy_rows, self.copy_rows, self.swap_rows)]
+                self.edits += [
+                    partial(edit, part, codec)
+                    for edit in (self.copy_rows, self.copy_rows, self.swap_rows)
+                ]
             if any(size > 1 for size in codec.sizes):
                 self.edits += [partial(self.retype, part, codec)] * 2
 
@@ -61,7 +70,10 @@ class Editor:
     def redraw(self, _: Sketch) -> Sketch:
         """A new structure, with the features of accepted graphs."""
         fresh = self.random()
-        nodes, edges = self._borrow("nodes", len(fresh.nodes)), self._borrow("edges", len(fresh.pairs))
+        nodes, edges = (
+            self._borrow("nodes", len(fresh.nodes)),
+            self._borrow("edges", len(fresh.pairs)),
+        )
         return Sketch(nodes, fresh.pairs, edges)
 
     def move_branch(self, sketch: Sketch) -> Sketch:
@@ -115,7 +127,9 @@ class Editor:
         return replace(sketch, **{part: rows})
 
     def _places(self, count: int) -> Pairs:
-        return self.rng.integers(count, size=1 + int(self.rng.random() * 2 * count / NODES_PER_CHANGE))
+        return self.rng.integers(
+            count, size=1 + int(self.rng.random() * 2 * count / NODES_PER_CHANGE)
+        )
 
     def _borrow(self, part: str, count: int) -> Rows:
         rows: Rows = getattr(self.population[self.rng.integers(len(self.population))], part)

@@ -104,7 +104,10 @@ class EdgeMLP(nn.Module):
         # The first layer is split in two, so that it runs once a node and not once a pair.
         self.left, self.right = nn.Linear(width, hidden), nn.Linear(width, hidden, bias=False)
         self.rest = nn.Sequential(
-            nn.ReLU(inplace=True), nn.Linear(hidden, hidden), nn.ReLU(inplace=True), nn.Linear(hidden, 1)
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden, hidden),
+            nn.ReLU(inplace=True),
+            nn.Linear(hidden, 1),
         )
 
     def forward(self, x: Tensor, pairs: Tensor) -> Tensor:
@@ -133,12 +136,16 @@ class Generator(nn.Module):
         super().__init__()
         self.edges, self.temperature = edges, temperature
         starts = (sizes.cumsum(0) - sizes).tolist()
-        pairs = [torch.triu_indices(n, n, 1) + at for n, at in zip(sizes.tolist(), starts, strict=True)]
+        pairs = [
+            torch.triu_indices(n, n, 1) + at for n, at in zip(sizes.tolist(), starts, strict=True)
+        ]
         self.register_buffer("sizes", sizes)
         self.register_buffer("pairs", torch.cat(pairs, 1))
         self.node_rows = FreeRows(features, int(sizes.sum()))
         self.edge_rows = edge_features and FreeRows(edge_features, self.pairs.size(1))
-        chance = (RANDOM_DEGREE / (sizes - 1)).clamp(max=0.9).repeat_interleave(sizes * (sizes - 1) // 2)
+        chance = (
+            (RANDOM_DEGREE / (sizes - 1)).clamp(max=0.9).repeat_interleave(sizes * (sizes - 1) // 2)
+        )
         if edges == "mlp":
             self.encoder = EdgeMLP(self.node_rows.free.size(1))
         elif edges == "bernoulli":
@@ -150,7 +157,13 @@ class Generator(nn.Module):
         if self.edges == "fixed":
             logits, noise = self.fixed, torch.zeros_like(self.fixed)
         else:
-            logits = self.encoder(self.node_rows.free, self.pairs) if self.edges == "mlp" else self.logits
+            logits = (
+                self.encoder(self.node_rows.free, self.pairs)
+                if self.edges == "mlp"
+                else self.logits
+            )
             noise = torch.rand_like(logits).logit(eps=1e-7)
         edges = None if self.edge_rows is None else self.edge_rows()
-        return Sample(self.sizes, self.pairs, self.node_rows(), edges, logits, noise, self.temperature)
+        return Sample(
+            self.sizes, self.pairs, self.node_rows(), edges, logits, noise, self.temperature
+        )

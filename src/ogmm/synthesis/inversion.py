@@ -77,7 +77,12 @@ class Inversion:
         choices = {"mlp": best_edge_gradient, "bernoulli": ForwardOnly, "fixed": FixedEdges}
         self.gradient: EdgeGradient = choices[settings.edges](expert)
         groups = [
-            {"params": [value], "lr": settings.encoder_rate if name.startswith("encoder") else settings.feature_rate}
+            {
+                "params": [value],
+                "lr": settings.encoder_rate
+                if name.startswith("encoder")
+                else settings.feature_rate,
+            }
             for name, value in self.generator.named_parameters()
         ]
         self.optimizer = torch.optim.AdamW(groups, fused=True)
@@ -110,7 +115,9 @@ class Inversion:
         """
         sample = self.generator()
         for _ in range(REDRAWS if self.settings.steps else 0):
-            missed = self.expert.log_probs(sample.graphs(sample.present)[0]).argmax(1) != self.labels
+            missed = (
+                self.expert.log_probs(sample.graphs(sample.present)[0]).argmax(1) != self.labels
+            )
             if not missed.any():
                 break
             noise = torch.where(missed[sample.owner], self.generator().noise, sample.noise)
@@ -126,5 +133,7 @@ def invert(expert: Expert, settings: InversionSettings) -> Synthetic:
     losses = [inversion.step() for _ in track(range(settings.steps), f"inverting {expert.name}")]
     notes: tuple[str, ...] = ()
     if settings.edges == "mlp" and isinstance(inversion.gradient, ForwardOnly):
-        notes = ("has layers that take no edge weights, so its edges learn from a noisier estimate",)
+        notes = (
+            "has layers that take no edge weights, so its edges learn from a noisier estimate",
+        )
     return Synthetic(inversion.draw(), torch.tensor(losses), notes)

@@ -21,7 +21,11 @@ REVISION = 1
 
 
 def synthesize_each(
-    experts: Sequence[Expert], settings: Settings, seed: int, cache: Cache, executor: Executor | None
+    experts: Sequence[Expert],
+    settings: Settings,
+    seed: int,
+    cache: Cache,
+    executor: Executor | None,
 ) -> list[Synthetic]:
     """Each expert's graphs, in its own layout and on the CPU.
 
@@ -56,7 +60,11 @@ def settings_from(stored: Mapping[str, object]) -> Settings:
 def _synthesize(job: tuple[Expert, Settings, int]) -> Contents:
     expert, settings, seed = job
     with repeatable(seed):
-        made = search(expert, settings) if isinstance(settings, SearchSettings) else invert(expert, settings)
+        made = (
+            search(expert, settings)
+            if isinstance(settings, SearchSettings)
+            else invert(expert, settings)
+        )
     notes = list(made.notes)
     if not expert.findings.norms:
         notes.append(
@@ -67,6 +75,8 @@ def _synthesize(job: tuple[Expert, Settings, int]) -> Contents:
 
 def _unpack(contents: Contents) -> Synthetic:
     tensors = contents.tensors
-    batch = assemble(tensors["x"], tensors["edge_index"], tensors["ptr"].diff(), tensors.get("edge_attr"))
+    batch = assemble(
+        tensors["x"], tensors["edge_index"], tensors["ptr"].diff(), tensors.get("edge_attr")
+    )
     batch.y = tensors["y"]
     return Synthetic(batch, tensors["losses"], tuple(contents.record))

@@ -86,7 +86,10 @@ class Search:
                 return
             optimizer.zero_grad()
             loss.backward()
-            if not all(p.grad is None or p.grad.isfinite().all() for p in optimizer.param_groups[0]["params"]):
+            if not all(
+                p.grad is None or p.grad.isfinite().all()
+                for p in optimizer.param_groups[0]["params"]
+            ):
                 break
             optimizer.step()
         for key, fit in fits.items():
@@ -115,10 +118,17 @@ class Search:
         reading = self.expert.read_together(batch, self.expert.findings.norms)
         shares = self.stored.moments(reading, batch)
         degrees = batch.edge_index[0].bincount(minlength=batch.num_nodes).float()
-        crowding = sum_by_graph(degrees[:, None].square(), batch.batch, batch)[:, 0] / batch.ptr.diff()
+        crowding = (
+            sum_by_graph(degrees[:, None].square(), batch.batch, batch)[:, 0] / batch.ptr.diff()
+        )
         costs = settings.degree_weight * crowding.log()
-        costs = costs + settings.label_weight * nll_loss(reading.log_probs, self.labels, reduction="none")
-        costs = costs + settings.typical_weight * (shares[:, 1] / shares[:, 0]).square() @ self.stored.share
+        costs = costs + settings.label_weight * nll_loss(
+            reading.log_probs, self.labels, reduction="none"
+        )
+        costs = (
+            costs
+            + settings.typical_weight * (shares[:, 1] / shares[:, 0]).square() @ self.stored.share
+        )
         return shares, costs / batch.num_graphs
 
 

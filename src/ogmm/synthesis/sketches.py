@@ -50,7 +50,9 @@ class Codec:
 
     def random(self, rng: np.random.Generator, count: int) -> Rows:
         """Rows in which a few random types dominate, as some do in most real data."""
-        types = [rng.choice(size, count, p=rng.dirichlet(np.full(size, 2 / size))) for size in self.sizes]
+        types = [
+            rng.choice(size, count, p=rng.dirichlet(np.full(size, 2 / size))) for size in self.sizes
+        ]
         numbers = rng.standard_normal((count, len(self.continuous)))
         return np.column_stack([*types, numbers]).astype(np.float32)
 

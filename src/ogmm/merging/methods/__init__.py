@@ -32,6 +32,8 @@ METHODS = {
     "max-confidence": Method(max_confidence, Record()),
     "uniform-soup": Method(uniform_soup, Record()),
     "greedy-soup": Method(greedy_soup, GreedySoupSettings(), ("labeled",)),
-    "inverse-x": Method(ogmm, OGMMSettings(synthesis=InversionSettings(edges="fixed")), ("labeled",)),
+    "inverse-x": Method(
+        ogmm, OGMMSettings(synthesis=InversionSettings(edges="fixed")), ("labeled",)
+    ),
     "multi-gfkd": Method(multi_gfkd, GFKDSettings()),
 }

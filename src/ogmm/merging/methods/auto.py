@@ -43,14 +43,25 @@ def auto(context: Context, settings: AutoSettings) -> MergedModel:
     flaws = {index: flaw for index, e in enumerate(panel.experts) if (flaw := flaw_of(e))}
     sources = [i for i, e in enumerate(panel.experts) if e.findings.norms and i not in flaws]
     made = context.synthesize(settings.synthesis, [panel.seats[index] for index in sources])
-    own = {index: context.tabulate(part.graphs, gate) for index, part in zip(sources, made, strict=True)}
+    own = {
+        index: context.tabulate(part.graphs, gate)
+        for index, part in zip(sources, made, strict=True)
+    }
     unlabelled = context.unlabeled and context.tabulate(context.unlabeled, gate)
 
-    evidence = list(own.values()) or [context.tabulate(random_graphs(panel.features, panel.edge_features), gate)]
+    evidence = list(own.values()) or [
+        context.tabulate(random_graphs(panel.features, panel.edge_features), gate)
+    ]
     notes = _screen(panel, gate, Table.join([*evidence, *filter(None, [unlabelled])]), flaws)
     own = {index: table for index, table in own.items() if gate.active[index]}
     steps = [*_use_statistics(mixer, gate, own), *_use_profiles(mixer, gate, panel)]
-    blind = [e.name for e, used in zip(panel.experts, gate.active & ~gate.measured & ~gate.profiled, strict=True) if used]
+    blind = [
+        e.name
+        for e, used in zip(
+            panel.experts, gate.active & ~gate.measured & ~gate.profiled, strict=True
+        )
+        if used
+    ]
     if blind:
         notes.append(
             f"{listing(map(repr, blind))}: no BatchNorm statistics and no profile, so no graph can "
@@ -69,7 +80,9 @@ def auto(context: Context, settings: AutoSettings) -> MergedModel:
     for note in notes:
         warn(note)
     steps = steps or ["averaged the experts' probabilities"]
-    provenance = context.describe(*steps, synthesis=settings.synthesis if own else None, notes=notes)
+    provenance = context.describe(
+        *steps, synthesis=settings.synthesis if own else None, notes=notes
+    )
     return MergedModel(panel, mixer, provenance)
 
 
@@ -102,7 +115,10 @@ def _use_statistics(mixer: Mixer, gate: EvidenceGate, own: dict[int, Table]) -> 
     mixer.fade.copy_(torch.tensor(FADE))
     mixer.expert_prior.copy_(PRIOR_REMOVAL * log_prior(shares, mixer.knows))
     count = sum(map(len, own.values()))
-    return ["routed by BatchNorm statistics", f"took out class priors, estimated on {count} synthetic graphs"]
+    return [
+        "routed by BatchNorm statistics",
+        f"took out class priors, estimated on {count} synthetic graphs",
+    ]
 
 
 def _use_profiles(mixer: Mixer, gate: EvidenceGate, panel: Panel) -> list[str]:
@@ -118,15 +134,25 @@ def _use_profiles(mixer: Mixer, gate: EvidenceGate, panel: Panel) -> list[str]:
         spreads = dict(zip(descriptor_names(layout), profile.descriptors.values(), strict=True))
         for column, name in enumerate(descriptor_names(panel.features)):
             if name in spreads:
-                gate.centres[index, column], variances[index, column] = spreads[name].mean, spreads[name].std ** 2
+                gate.centres[index, column], variances[index, column] = (
+                    spreads[name].mean,
+                    spreads[name].std ** 2,
+                )
         gate.profiled[index] = True
     known = gate.profiled
     if not known.any():
         gate.centres, gate.precision = gate.centres[:, :0], gate.precision[:0]
         return []
     gate.precision.copy_(PROFILE_WEIGHT / (variances[known].mean(0) + DESCRIPTOR_FLOOR**2))
-    mixer.expert_prior[known] = (PRIOR_REMOVAL - SHARED_REMOVAL) * log_prior(shares, mixer.knows)[known]
-    mixer.bias -= SHARED_REMOVAL * known.sum() / gate.active.sum() * _pooled_prior(shares[known], mixer.knows[known])
+    mixer.expert_prior[known] = (PRIOR_REMOVAL - SHARED_REMOVAL) * log_prior(shares, mixer.knows)[
+        known
+    ]
+    mixer.bias -= (
+        SHARED_REMOVAL
+        * known.sum()
+        / gate.active.sum()
+        * _pooled_prior(shares[known], mixer.knows[known])
+    )
     return [f"used the profiles of {int(known.sum())} experts"]
 
 

@@ -10,10 +10,14 @@ from ogmm.runtime.records import Record
 def ensemble(context: Context, settings: Record) -> MergedModel:
     """The mean of the experts' probabilities."""
     mixer = Mixer(context.panel, UniformGate(context.panel))
-    return MergedModel(context.panel, mixer, context.describe("averaged the experts' probabilities"))
+    return MergedModel(
+        context.panel, mixer, context.describe("averaged the experts' probabilities")
+    )
 
 
 def max_confidence(context: Context, settings: Record) -> MergedModel:
     """Each graph goes to the expert that is surest of it."""
     mixer = Mixer(context.panel, ConfidenceGate(context.panel))
-    return MergedModel(context.panel, mixer, context.describe("let the most confident expert decide"))
+    return MergedModel(
+        context.panel, mixer, context.describe("let the most confident expert decide")
+    )

@@ -29,5 +29,11 @@ def multi_gfkd(context: Context, settings: GFKDSettings) -> Expert:
     graphs = GraphSet.join([part.graphs for part in parts])
     seed = context.provenance.seed
     return fit_backbone(
-        graphs, torch.cat(targets), settings.student, settings.schedule, "multi-gfkd", seed, context.device
+        graphs,
+        torch.cat(targets),
+        settings.student,
+        settings.schedule,
+        "multi-gfkd",
+        seed,
+        context.device,
     )

@@ -60,9 +60,14 @@ class StageTwo:
         gate = TopKGate(panel, settings.k) if settings.gate else UniformGate(panel)
         self.mixer = Mixer(panel, gate, "logits")
         self.inputs = gate.inputs(graphs)
-        self.members = [MaskedExpert(s.expert, settings.masks, s.adapt(graphs)) for s in panel.seats]
+        self.members = [
+            MaskedExpert(s.expert, settings.masks, s.adapt(graphs)) for s in panel.seats
+        ]
         gate.requires_grad_(True).train()
-        learned = [*gate.parameters(), *(m for member in self.members for m in member.masks.values())]
+        learned = [
+            *gate.parameters(),
+            *(m for member in self.members for m in member.masks.values()),
+        ]
         self.optimizer = torch.optim.Adam([{"params": learned}], settings.learning_rate)
 
     def epoch(self) -> float:
@@ -96,7 +101,9 @@ class StageTwo:
         total = outputs.new_zeros(())
         for member, own in zip(self.members, outputs.unbind(1), strict=True):
             if member.masks:
-                penalty = mask_penalty(member.flat_mask(), self.settings.gamma_p, self.settings.gamma_v)
+                penalty = mask_penalty(
+                    member.flat_mask(), self.settings.gamma_p, self.settings.gamma_v
+                )
                 total = total + _cross_entropy(own, labels) + penalty
         return total
 

@@ -48,7 +48,9 @@ def soup_groups(experts: Sequence[Expert]) -> list[list[Expert]]:
         model = expert.model
         shapes = tuple((name, value.shape) for name, value in model.state_dict().items())
         design = type(model), repr(model), repr(getattr(model, "architecture", None)), shapes
-        groups.setdefault((design, expert.features, expert.edge_features, expert.classes), []).append(expert)
+        groups.setdefault(
+            (design, expert.features, expert.edge_features, expert.classes), []
+        ).append(expert)
     return list(groups.values())
 
 
@@ -65,6 +67,8 @@ def _require_one_architecture(experts: Sequence[Expert]) -> None:
 def _average(experts: Sequence[Expert], name: str) -> Expert:
     states = [expert.model.state_dict() for expert in experts]
     floats = [key for key, value in states[0].items() if value.is_floating_point()]
-    soup = experts[0].with_weights({key: torch.stack([s[key] for s in states]).mean(0) for key in floats})
+    soup = experts[0].with_weights(
+        {key: torch.stack([s[key] for s in states]).mean(0) for key in floats}
+    )
     soup.name, soup.profile = name, None
     return soup
