@@ -1,9 +1,11 @@
 """What an expert and a merge have in common."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import torch
 from torch import Tensor, nn
@@ -17,6 +19,9 @@ from ogmm.graphs.graphset import GraphSet
 from ogmm.storage import container
 from ogmm.storage.atomic import PathLike
 from ogmm.storage.container import Contents
+
+if TYPE_CHECKING:
+    from ogmm.experts.expert import Expert
 
 
 class Classifier(nn.Module, ABC):
@@ -42,6 +47,14 @@ class Classifier(nn.Module, ABC):
     def contents(self) -> Contents:
         """What a file of this model holds."""
 
+    @abstractmethod
+    def needed_experts(self) -> list[Expert]:
+        """The experts that a prediction may run."""
+
+    def dense_log_probs(self, batch: Batch) -> Tensor:
+        """`log_probs` by the same steps for every batch, so that they can be traced."""
+        return self.log_probs(batch)
+
     def forward(self, batch: Data) -> Tensor:
         whole = batch.batch is None
         sizes = batch.edge_index.new_tensor([batch.num_nodes]) if whole else batch.batch.bincount()
@@ -66,6 +79,22 @@ class Classifier(nn.Module, ABC):
         """Write one safetensors file, atomically, which `ogmm.load` opens."""
         container.write(path, self.contents())
 
+    def export_onnx(self, path: PathLike) -> None:
+        """Write one self-contained ONNX file, atomically; it needs the `onnx` extra.
+
+        The file takes `x` `[nodes, width]`, `edge_index` `[2, edges]`, `batch` `[nodes]` and, if
+        there are edge features, `edge_attr` `[edges, width]`. Features have their layout's `dtype`,
+        and indices are 64-bit integers. It returns `probabilities` `[graphs, classes]`. Its
+        metadata holds `classes`, `features` and `edge_features` as JSON.
+
+        Raises:
+            OGMMError: An expert cannot be converted, or onnxruntime's answers on trial batches
+                differ from this model's by more than 1e-4. Nothing is written.
+        """
+        from ogmm.experts.export import export_onnx  # which itself builds on this class
+
+        export_onnx(self, path)
+
     def conform(self, graphs: Graphs) -> GraphSet:
         """`graphs` in this model's feature layout."""
         return conform(graphs, self.features, self.classes, self.edge_features)
@@ -82,5 +111,5 @@ class Classifier(nn.Module, ABC):
         return next(chain(self.parameters(), self.buffers()), torch.zeros(0)).device
 
     def train(self, mode: bool = True) -> Self:
-        """Stay in eval mode, so that a training loop around this model cannot move its statistics."""
+        """Stay in eval mode, so that a surrounding training loop cannot move the statistics."""
         return super().train(False)

@@ -13,7 +13,7 @@ from torch_geometric.data import Batch
 from ogmm.experts.backbones import Backbone
 from ogmm.experts.calling import Call, OutputKind, Signature, call_safely, to_log_probs
 from ogmm.experts.classifier import Classifier
-from ogmm.experts.probing import Overrides, probe
+from ogmm.experts.probing import Findings, Overrides, probe
 from ogmm.experts.profile import Profile, measure_profile
 from ogmm.experts.record import ExpertRecord, Origin
 from ogmm.experts.taps import tap
@@ -124,6 +124,9 @@ class Expert(Classifier):
     def log_probs(self, batch: Batch) -> Tensor:
         return self.read(batch).log_probs
 
+    def needed_experts(self) -> list[Expert]:
+        return [self]
+
     def read(self, batch: Batch, layers: Iterable[str] = ()) -> Reading:
         """Run the model and tap the inputs of `layers`; no graph's result depends on another."""
         if not (self.findings.is_random or self.findings.needs_own_batch):
@@ -137,11 +140,8 @@ class Expert(Classifier):
 
     def read_together(self, batch: Batch, layers: Iterable[str] = ()) -> Reading:
         """`read` in one pass, even where the model lets batch mates affect each other."""
-        found = self.findings
         with tap(self.model, layers) as calls:
-            result = call_safely(found.call, self.model, batch)
-        output = result if found.output_key is None else result[found.output_key]
-        log_probs = to_log_probs(output.reshape(batch.num_graphs, -1), found.output)
+            log_probs = run_model(self.model, self.findings, batch)
         return Reading(log_probs, {name: runs[0][0] for name, runs in calls.items()})
 
     def with_profile(self, graphs: Graphs) -> Expert:
@@ -205,6 +205,13 @@ class Expert(Classifier):
 
     def extra_repr(self) -> str:
         return f"name={self.name!r}, features={self.features}, classes={self.classes}"
+
+
+def run_model(model: nn.Module, found: Findings, batch: Batch) -> Tensor:
+    """Call `model` as probing found it must be; the result is log-probabilities."""
+    result = call_safely(found.call, model, batch)
+    output = result if found.output_key is None else result[found.output_key]
+    return to_log_probs(output.reshape(batch.num_graphs, -1), found.output)
 
 
 def _detached(model: nn.Module) -> dict[int, object]:

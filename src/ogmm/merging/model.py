@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import torch
 from pydantic import Field, JsonValue
@@ -102,8 +103,14 @@ class MergedModel(Classifier):
     def log_probs(self, batch: Batch) -> Tensor:
         return self.decide(batch)[0]
 
+    def dense_log_probs(self, batch: Batch) -> Tensor:
+        return self.decide(batch, sparse=False)[0]
+
+    def needed_experts(self) -> list[Expert]:
+        return list(compress(self.masked.experts, self.mixer.gate.active.tolist()))
+
     def decide(self, batch: Batch, *, sparse: bool = True) -> tuple[Tensor, Tensor]:
-        """Log-probabilities and expert weights. If `sparse`, an expert without weight is not run."""
+        """Log-probabilities and expert weights. If `sparse`, experts without weight don't run."""
         gate = self.mixer.gate
         inputs = gate.inputs(batch)
         wanted = gate.wanted(inputs) if sparse else None
