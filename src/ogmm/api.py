@@ -170,7 +170,7 @@ def synthesize(
 
 
 def distill(
-    merged: MergedModel,
+    merged: MergedModel | Expert,
     unlabeled: Graphs | None = None,
     seed: int = 0,
     *,

@@ -1,6 +1,5 @@
 """The suite: every method on every task, on graphs of seen domains and of the unseen one."""
 
-import copy
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -90,11 +89,8 @@ def hand_out(domains: Domains, setup: Setup, seed: int) -> tuple[Holdings, Graph
     """The user's holdings, and the unseen graphs to score, none of which the user has a label for."""
     order = np.random.default_rng(seed).permutation(len(domains.unseen))
     labelled, scored = domains.unseen[order[:LABELS]], domains.unseen[order[LABELS:]]
-    blank = [copy.copy(graph) for graph in scored]
-    for graph in blank:
-        graph.y = None
     experts = mixed_experts(domains.sources, setup.schedule, seed, setup.cache)
-    return Holdings(experts, domains.sources, GraphSet(blank, scored.features), labelled), scored
+    return Holdings(experts, domains.sources, scored.without_labels(), labelled), scored
 
 
 def build(row: str, has: Holdings, setup: Setup, seed: int) -> Classifier:

@@ -6,6 +6,8 @@ from torch import Tensor
 from ogmm.merging.model import MergedModel
 from ogmm.merging.table import Table
 
+SIGNALS = ("disagreement", "unfamiliarity")
+
 
 def trust_signals(model: MergedModel, table: Table) -> dict[str, Tensor]:
     """`disagreement` and `unfamiliarity` for each graph of a `survey`; higher is worse.

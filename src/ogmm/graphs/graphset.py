@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import overload
@@ -29,6 +30,13 @@ class GraphSet(Sequence[Data]):
     def join(parts: Sequence[GraphSet]) -> GraphSet:
         """Sets that share an encoding, as one."""
         return replace(parts[0], graphs=[graph for part in parts for graph in part])
+
+    def without_labels(self) -> GraphSet:
+        """The same graphs with no `y`."""
+        blank = [copy.copy(graph) for graph in self.graphs]
+        for graph in blank:
+            graph.y = None
+        return replace(self, graphs=blank)
 
     def __len__(self) -> int:
         return len(self.graphs)

@@ -1,0 +1,5 @@
+"""`python -m ogmm`."""
+
+from ogmm.cli import main
+
+main()
