@@ -112,11 +112,33 @@ def test_the_changes_show_each_experts_lean_being_undone(page):
     assert [shifts[name][0][0] for name in ("gcn", "sage")] == ["+", "\N{MINUS SIGN}"]
 
 
+def test_the_changes_count_the_answers_that_masks_turned(experts, graphs, tmp_path):
+    alone = ogmm.merge(experts[:1], "ogmm", labeled=graphs, settings={"learning_rate": 0.2})
+    before, after = (model.predict_proba(graphs).argmax(1) for model in (experts[0], alone))
+    assert (before != after).any()
+    scores = ogmm.evaluate(alone, graphs).balanced_accuracy
+    expected = [(before != after).float().mean(), scores["gcn"], scores[alone.name]]
+    found = table(written(tmp_path, alone, graphs), "changes")["gcn"][:3]
+    assert found == [f"{share:.1%}" for share in expected]
+
+
+def test_a_dropped_expert_is_marked_and_explained(experts, graphs, tmp_path):
+    stuck = experts[0].with_weights({"head.weight": torch.zeros(2, 16)}).clone("stuck")
+    html = written(tmp_path, ogmm.merge([experts[1], stuck], settings=QUICK), graphs)
+    assert table(html, "routing")["stuck"] == ["0.0%", "0.0%"]
+    assert "stuck <small>dropped</small>" in sections(html)["routing"]
+    assert "it gets no weight" in sections(html)["recipe"]
+
+
 @pytest.mark.parametrize(
     ("right", "tone", "phrases"),
     [
-        ((90, 70, 60), "better", ["beat the ensemble by 30.0", "beat the best expert, b, by 20.0"]),
-        ((70, 90, 60), "worse", ["beat the ensemble", "lost to the best expert, b, by 20.0"]),
+        ((90, 70, 60), "better", ["beat the ensemble (+30.0", "beat the best expert, b (+20.0"]),
+        (
+            (70, 90, 60),
+            "worse",
+            ["beat the ensemble", "lost to the best expert, b (", "20.0 points"],
+        ),
         ((71, 70, 71), "unclear", ["tied with the ensemble", "+1.0 points", "includes zero"]),
     ],
 )
@@ -180,7 +202,7 @@ def test_without_graphs_synthetic_ones_stand_in_and_are_made_again(experts, tmp_
 def test_a_single_model_gets_the_sections_that_apply(experts, graphs, tmp_path):
     html = written(tmp_path, experts[1], graphs)
     assert list(sections(html)) == ["scores", "calibration", "recipe"]
-    assert "this model beat the majority class" in verdict(html)
+    assert "This model beat the majority class" in verdict(html)
     assert list(sections(written(tmp_path, experts[1]))) == ["recipe"]
 
 

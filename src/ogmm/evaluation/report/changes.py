@@ -52,7 +52,7 @@ def _effects(seen: Observed) -> Grid:
             gain = Cell(signed(100 * (after - before)), (after - before) / STRONG_GAIN)
             cells += [Cell(percent(before)), Cell(percent(after)), gain]
         rows.append(Row(expert.name, cells))
-    scored = ["Balanced accuracy before", "After", "Gain in points"] if labelled else []
+    scored = ["Balanced accuracy before", "After", "Gain (points)"] if labelled else []
     return Grid("", "Expert", ["Answers changed", *scored], rows)
 
 

@@ -45,7 +45,6 @@ def reliability(confidence: Tensor, accuracy: Tensor, shares: Tensor, caption: s
     axes = _axes(330, 290, "how sure the model is", "how often it is right")
     start = min(0.5, float(confidence.min()) // 0.1 / 10)
     axes.plot([start, 1], [start, 1], color=GREY, linewidth=1, linestyle="--")
-    axes.plot(confidence, accuracy, color=BLUE, linewidth=1)
     axes.scatter(confidence, accuracy, 8 + 300 * shares, color=BLUE, clip_on=False, zorder=3)
     axes.set(xlim=(start, 1), ylim=(0, 1))
     for axis in (axes.xaxis, axes.yaxis):
@@ -65,12 +64,13 @@ def mask_histogram(mask: Tensor, reach: float, caption: str) -> Picture:
 
 
 def loss_curve(losses: Sequence[float], unit: str, caption: str = "") -> Picture:
-    """The loss after each `unit` of work, on a log scale if it spans orders of magnitude."""
-    steep = max(losses) > 100 * min(losses) > 0
+    """The loss after each `unit` of work, on a log scale if it falls steeply."""
+    steep = max(losses) > 20 * min(losses) > 0
     axes = _axes(230, 160, unit, "loss (log scale)" if steep else "loss")
     axes.plot(range(1, len(losses) + 1), losses, color=BLUE, marker="o", markevery=[-1], ms=3)
     axes.set_yscale("log" if steep else "linear")
     axes.minorticks_off()
+    axes.yaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
     return _picture(axes, f"The loss goes from {losses[0]:.3g} to {losses[-1]:.3g}", caption)
 

@@ -24,7 +24,7 @@ SIZE_GROUPS = 4
 _RULES = {
     "confidence": "Here the expert that is surest of a graph gets all of it.",
     "top-k": "Here a trained gate picks a few experts from the graph's node features.",
-    "evidence": "Here an expert counts more the more the graph resembles its training data.",
+    "evidence": "Here an expert gets more of a graph that resembles its training data.",
 }
 
 Groups = list[tuple[str, Tensor]]
@@ -77,7 +77,7 @@ def agreement(seen: Observed) -> Section | None:
         f"little to each other, and one that agrees with none deserves a look. {seen.source}",
         [
             Grid("", "Expert", [*(str(n + 1) for n in range(len(rows))), "Merge"], rows),
-            f"All {len(rows)} experts agree on {percent(unanimous)} of the graphs.",
+            f"The experts are unanimous on {percent(unanimous)} of the graphs.",
         ],
     )
 
@@ -102,7 +102,7 @@ def _by_size(sizes: Tensor) -> Groups:
     starts = ordered[torch.arange(SIZE_GROUPS) * len(sizes) // SIZE_GROUPS].unique().tolist()
     groups = []
     for start, end in pairwise([*starts, int(ordered[-1]) + 1]):
-        span = f"{start}" if end == start + 1 else f"{start}\N{EN DASH}{end - 1}"
+        span = f"{start}" if end == start + 1 else f"{start}\N{EN DASH}\N{WORD JOINER}{end - 1}"
         groups.append((f"{span} nodes", (sizes >= start) & (sizes < end)))
     return groups
 
@@ -110,8 +110,9 @@ def _by_size(sizes: Tensor) -> Groups:
 def _by_group(seen: Observed, caption: str, groups: Groups) -> Grid:
     filled = [(name, members) for name, members in groups if members.any()]
     means = torch.stack([seen.weights[members].mean(0) for _, members in filled], 1)
+    darkest = max(float(means.max()), min(1, 3 / len(means)))  # so that an even share is pale
     rows = [
-        Row(expert.name, [Cell(f"{mean:.0%}", mean / float(means.max())) for mean in own])
+        Row(expert.name, [Cell(f"{mean:.0%}", mean / darkest) for mean in own])
         for expert, own in zip(seen.experts, means.tolist(), strict=True)
     ]
     return Grid(caption, "Expert", [name for name, _ in filled], rows)

@@ -50,7 +50,7 @@ def scores(seen: Observed) -> Section:
             Grid("", "Model", list(_HEADINGS.values()), rows),
             "Precision is the share of answers for a class that are right, weighted by the "
             "classes' sizes. AUROC says how well the probabilities rank the graphs; 50% is chance. "
-            "Graphs that a model was trained or fitted on flatter it.",
+            "Scores are too high on graphs that a model was trained or fitted on.",
         ],
     )
 
@@ -77,14 +77,15 @@ def calibration(seen: Observed) -> Section:
     for row in shown:
         confidence, accuracy, shares = reliability(row.log_probs, seen.labels)
         error = 100 * float((confidence - accuracy).abs() @ shares)
-        caption = f"{row.name}: confidence is off by {error:.1f} points on average"
+        caption = f"{row.name}: off by {error:.1f} points on average"
         pictures.append(figures.reliability(confidence, accuracy, shares, caption))
     return Section(
         "calibration",
         "Calibration and confusion",
         "Of the graphs on which a well-calibrated model is 80% sure, it gets 80% right: its dots "
         "lie on the diagonal. Dots below it mean overconfidence, and larger dots hold more graphs. "
-        "In the tables, each row is a true class and shows what its graphs were taken for.",
+        "In the tables, each row counts what one class's graphs were taken for: blue is right, and "
+        "orange is wrong.",
         [Gallery("", pictures), *(_confusion(row, seen) for row in shown)],
     )
 

@@ -40,7 +40,7 @@ def drawings(model: MergedModel, made: Sequence[Synthesis]) -> Section:
         "synthetic",
         "Synthetic graphs",
         "The training data is not available, so the merge makes stand-ins from each expert alone. "
-        "These are a few of them, each above its class. They show what the expert responds to and "
+        "These are a few of them, each under its class. They show what the expert responds to and "
         "need not look real, but they do reflect averages of its training data.",
         blocks,
     )
@@ -57,9 +57,9 @@ def loss_curves(model: MergedModel, made: Sequence[Synthesis]) -> Section | None
     if losses := model.provenance.losses:
         blocks.append(Gallery("Training the merge", [figures.loss_curve(losses, "epoch")]))
     guide = (
-        "A loss says how far a step of the merge is from its goal. It should fall and level off; "
-        "if it is still falling fast at the end, more steps may help. Heights cannot be compared "
-        "between experts."
+        "A loss says how far a search or a training run is from its goal. It should fall and "
+        "level off; if it is still falling fast at the end, more steps may help. Heights cannot "
+        "be compared between experts."
     )
     return Section("losses", "Loss curves", guide, blocks) if blocks else None
 

@@ -53,12 +53,12 @@ def judge(model: Classifier, seen: Observed | None) -> Verdict:
         role: paired_gain(ours, row.log_probs.argmax(1), labels) for role, row in rivals.items()
     }
     clauses = [
-        _clause(f"the {role}, {row.name}," if row.role == "expert" else f"the {role}", gains[role])
+        _clause(f"the {role}, {row.name}" if row.role == "expert" else f"the {role}", gains[role])
         for role, row in rivals.items()
     ]
     sentence = (
-        f"With a balanced accuracy of {percent(balanced_accuracy(ours, labels))} on {count}, "
-        f"{'the merge' if merged else 'this model'} {' and '.join(clauses)}."
+        f"{'The merge' if merged else 'This model'} {' and '.join(clauses)}, with a balanced "
+        f"accuracy of {percent(balanced_accuracy(ours, labels))} on {count}."
     )
     remarks = [
         "The ensemble is the plain average of the experts' probabilities. The best expert is "
@@ -80,15 +80,12 @@ def _rivals(seen: Observed) -> dict[str, Contender]:
 
 def _clause(rival: str, gain: Gain) -> str:
     if gain.low == gain.high == 0:
-        return f"tied with {rival.rstrip(',')}"
-    interval = f"95% interval {signed(100 * gain.low)} to {signed(100 * gain.high)}"
+        return f"tied with {rival}"
+    value, low, high = (signed(100 * number) for number in (gain.value, gain.low, gain.high))
+    evidence = f"{value} points; 95% interval {low} to {high}"
     if gain.includes_zero:
-        return (
-            f"was not clearly better or worse than {rival} at {signed(100 * gain.value)} points "
-            f"({interval}, which includes zero)"
-        )
-    verb = "beat" if gain.low > 0 else "lost to"
-    return f"{verb} {rival} by {abs(100 * gain.value):.1f} points ({interval})"
+        return f"was not clearly different from {rival} ({evidence}, which includes zero)"
+    return f"{'beat' if gain.low > 0 else 'lost to'} {rival} ({evidence})"
 
 
 def _tone(gains: Sequence[Gain]) -> Tone:
