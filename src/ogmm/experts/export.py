@@ -64,7 +64,7 @@ def _checked_file(model: Classifier) -> bytes:
             file = onnx.convert(Traceable(model), example, _OUTPUT, _AXES, _metadata(model))
             run = onnx.start(file)
         except Exception as error:  # the user's code may do anything that the exporter cannot
-            cause = f"it cannot be converted ({brief(error.__cause__ or error)})"
+            cause = f"its code cannot be converted (torch: {brief(error.__cause__ or error)})"
             raise _refusal(model, cause) from error
         for case, batch in _trials(model).items():
             inputs = _inputs(batch)
@@ -119,7 +119,7 @@ def _metadata(model: Classifier) -> dict[str, str]:
 
 
 def _refusal(
-    model: Classifier, cause: str, fix: str = "export a student from ogmm.distill instead"
+    model: Classifier, cause: str, fix: str = "distill a merge of it, and export the student"
 ) -> OGMMError:
     who = f"expert {model.name!r}" if isinstance(model, Expert) else f"the {model.name}"
     return OGMMError(f"cannot export {who} to ONNX: {cause}; {fix}")

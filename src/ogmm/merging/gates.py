@@ -39,7 +39,7 @@ class Gate(nn.Module, ABC):
 
     def inputs(self, batch: Batch) -> Tensor:
         """What the gate takes from the graphs themselves, `[G, D]`."""
-        return batch.x.new_zeros(batch.num_graphs, 0, dtype=torch.float)
+        return torch.zeros(batch.num_graphs, 0, dtype=torch.float, device=batch.x.device)
 
     def wanted(self, inputs: Tensor) -> Tensor | None:
         """Which experts must run for each graph, `[G, E]`; `None` for all."""

@@ -114,8 +114,8 @@ class MergedModel(Classifier):
         gate = self.mixer.gate
         inputs = gate.inputs(batch)
         wanted = gate.wanted(inputs) if sparse else None
-        result: tuple[Tensor, Tensor]
-        result = self.mixer(tabulate(self.masked, batch, inputs, gate.needs_misfit, wanted))
+        table = tabulate(self.masked, batch, inputs, gate.needs_misfit, wanted)
+        result: tuple[Tensor, Tensor] = self.mixer(table)
         return result
 
     @torch.no_grad()

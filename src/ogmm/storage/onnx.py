@@ -56,12 +56,13 @@ def convert(
             verbose=False,
         )
         assert exported is not None
+        _serialise_sums(exported.model)
         model = exported.model_proto
     _strip(model)
     _name_axes(model.graph, axes)
     for key, value in metadata.items():
         model.metadata_props.add(key=key, value=value)
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def start(file: bytes) -> Callable[[Mapping[str, Tensor]], Tensor]:
@@ -77,6 +78,27 @@ def start(file: bytes) -> Callable[[Mapping[str, Tensor]], Tensor]:
         return torch.from_numpy(result)
 
     return run
+
+
+def _serialise_sums(model: Any) -> None:
+    """Turn each summing `ScatterND`, which `index_add` becomes, into a `ScatterElements`.
+
+    onnxruntime splits the first over threads without locks. On large inputs, which a trial batch
+    would not reveal, it loses terms that share an index.
+    """
+
+    def threaded(op: Any, data: Any, indices: Any, updates: Any) -> Any:
+        return op.ScatterND(data, indices, updates, reduction="add")
+
+    def serial(op: Any, data: Any, indices: Any, updates: Any) -> Any:
+        shape, flat = op.Shape(data), op.Constant(value_ints=[-1])
+        numbers = op.Range(op.Constant(value_int=0), op.Size(data), op.Constant(value_int=1))
+        places = op.GatherND(op.Reshape(numbers, shape, allowzero=1), indices)
+        parts = [op.Reshape(part, flat) for part in (data, places, updates)]
+        return op.Reshape(op.ScatterElements(*parts, reduction="add"), shape, allowzero=1)
+
+    rewriter = require_extra("onnxscript.rewriter", "onnx", _PURPOSE)
+    rewriter.pattern.RewriteRule(threaded, serial).apply_to_model(model)
 
 
 def _strip(message: Any) -> None:
