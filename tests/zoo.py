@@ -203,3 +203,25 @@ def expert(layer="gcn", graphs=None, name=None, seed=0, classes=None, **options)
 def accuracy(model, graphs):
     labels = torch.cat([graph.y for graph in graphs])
     return (model.predict_proba(graphs).argmax(1) == labels).float().mean().item()
+
+
+def quick(method):
+    """Settings that make a merge take a moment."""
+    synthesis = {"synthesis": {"graphs": 8, "steps": 5}}
+    return {
+        "ensemble": {},
+        "max-confidence": {},
+        "uniform-soup": {},
+        "multi-gfkd": {**synthesis, "schedule": {"steps": 5}},
+    }.get(method, synthesis)
+
+
+def write_gin(path, graphs):
+    """Save graphs as GIN text."""
+    lines = [str(len(graphs))]
+    for graph in graphs:
+        lines.append(f"{graph.num_nodes} {int(graph.y)}")
+        for node, kind in enumerate(graph.x.argmax(1).tolist()):
+            neighbours = graph.edge_index[1, graph.edge_index[0] == node].tolist()
+            lines.append(" ".join(map(str, [kind, len(neighbours), *neighbours])))
+    path.write_text("\n".join(lines) + "\n")

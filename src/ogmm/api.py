@@ -36,7 +36,7 @@ from ogmm.synthesis.search import SearchSettings
 ClassPrior = Sequence[float] | Mapping[str, float] | Tensor
 
 _SYNTHESIS: dict[str, Settings] = {
-    "auto": SearchSettings(label_weight=0.02),
+    "auto": SearchSettings(label_weight=0.2),
     "ogmm": InversionSettings(),
 }
 

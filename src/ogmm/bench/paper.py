@@ -18,6 +18,7 @@ from ogmm.runtime.errors import OGMMError
 
 DATASETS = ("MUTAG", "PTC", "NCI1", "REDDIT-BINARY")
 KINDS = ("GCN", "GAT", "GIN")
+EXPERT_NAMES = tuple(f"{kind}-{domain}" for kind in KINDS for domain in "AB")
 
 
 @dataclass(frozen=True)
@@ -124,7 +125,7 @@ def run_paper(run: Run) -> Iterator[Measurement]:
 
 
 def _experts(run: Run, domains: Mapping[str, GraphSet]) -> list[Expert]:
-    names = [(kind, domain, f"{kind}-{domain}") for kind in KINDS for domain in "AB"]
+    names = [(*name.split("-"), name) for name in EXPERT_NAMES]
     if (
         run.authors is not None and run.part.split == "density"
     ):  # the split that they were trained on

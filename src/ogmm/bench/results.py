@@ -21,7 +21,7 @@ from ogmm.evaluation.comparison import majority
 from ogmm.evaluation.metrics import METRICS, score
 from ogmm.experts.classifier import Classifier
 from ogmm.graphs.graphset import GraphSet
-from ogmm.runtime.errors import OGMMWarning
+from ogmm.runtime.errors import OGMMError, OGMMWarning, brief
 from ogmm.runtime.jobs import run_jobs
 from ogmm.runtime.progress import track
 from ogmm.storage.atomic import write_text
@@ -35,6 +35,11 @@ MEAN_EXPERT = "mean expert"
 BEST_EXPERT = "best expert (needs labels)"
 MAJORITY = "majority class (needs labels)"
 POOLED = "GIN on pooled data (needs data)"
+
+
+def ratio(row: str, baseline: str, target: str, ours: float, theirs: float, unit: str = "s") -> Measurement:
+    """A measurement of the speed benchmark: our cost, and a baseline's in the same run."""
+    return {"row": row, "baseline": baseline, "target": target, "unit": unit, "ours": ours, "theirs": theirs}
 
 
 @dataclass(frozen=True)
@@ -95,7 +100,10 @@ class Results:
 
     @classmethod
     def read(cls, path: Path) -> "Results":
-        return cls(**json.loads(path.read_text(encoding="utf-8")))
+        try:
+            return cls(**json.loads(path.read_text(encoding="utf-8")))
+        except (OSError, ValueError, TypeError) as error:
+            raise OGMMError(f"cannot read the results in {path}: {brief(error)}") from error
 
     def write(self, path: Path) -> None:
         """Save as JSON, with one measurement a line so that two runs can be compared by `diff`."""

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from ogmm.bench import paper, suite
+from ogmm.bench import paper, speed, suite
 from ogmm.bench.datasets import locate
 from ogmm.bench.results import Results
 from ogmm.bench.setup import Setup
@@ -90,6 +90,13 @@ def bench_suite(
             Results.gather(command, suite.run_suite, runs, executor).write(path)
             paths.append(path)
     return paths
+
+
+def bench_speed(setup: Setup, out: Path) -> Path:
+    """Measure every ratio. Nothing else should run on the machine meanwhile."""
+    path = _prepare(out / "speed.json", ["NCI1", "hERG"], setup)
+    Results.gather(f"ogmm bench speed{_flags(setup)}", speed.run_speed, [setup], None).write(path)
+    return path
 
 
 def _prepare(path: Path, datasets: Sequence[str], setup: Setup) -> Path:

@@ -19,11 +19,15 @@ class Domain:
     active_share: float
 
 
-DOMAINS = {
+SOURCES = {
     "A": Domain((10, 22), 0.05, (0.15, 0.1, 0.1, 0.6, 0.05), 0.15),
     "B": Domain((18, 36), 0.5, (0.15, 0.1, 0.1, 0.05, 0.6), 0.3),
-    "T": Domain((14, 30), 0.25, (0.15, 0.1, 0.1, 0.25, 0.4), 0.6),
 }
+UNSEEN = (
+    Domain((12, 26), 0.1, (0.15, 0.1, 0.1, 0.55, 0.1), 0.6),
+    Domain((16, 32), 0.4, (0.15, 0.1, 0.1, 0.1, 0.55), 0.6),
+)
+"""Domain T mixes two families that are near A and B, as merging assumes, with far more actives."""
 
 
 def generate(domain: Domain, count: int, rng: np.random.Generator) -> list[nx.Graph]:

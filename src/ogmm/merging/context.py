@@ -63,15 +63,14 @@ class Context:
         batch.y = torch.cat([part.labels for part in parts])
         return batch.to(self.device)
 
-    def tabulate(self, graphs: GraphSet, gate: Gate) -> Table:
-        """Run every expert once on `graphs`."""
-        parts = (
-            batch.to(self.device)
-            for batch in batches(graphs, graphs.features, graphs.edge_features)
-        )
-        return Table.join(
-            tabulate(self.panel, part, gate.inputs(part), with_misfit=True) for part in parts
-        )
+    def tabulate(self, graphs: GraphSet, gate: Gate, only: int | None = None) -> Table:
+        """Run every expert once on `graphs`, or `only` the one in that seat."""
+        seats, tables = torch.arange(len(self.panel), device=self.device), []
+        for batch in batches(graphs, graphs.features, graphs.edge_features):
+            batch = batch.to(self.device)
+            wanted = None if only is None else (seats == only).expand(batch.num_graphs, -1)
+            tables.append(tabulate(self.panel, batch, gate.inputs(batch), True, wanted))
+        return Table.join(tables)
 
     def describe(
         self,

@@ -17,6 +17,7 @@ from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule, train_expert
 from ogmm.graphs import generated
 from ogmm.graphs.features import Features
+from ogmm.graphs.generated import generate
 from ogmm.graphs.graphset import GraphSet
 from ogmm.graphs.readers import from_networkx
 from ogmm.graphs.splits import split_domains
@@ -39,7 +40,8 @@ class Outcome:
 def generated_domains(seed: int, unseen_file: Path) -> dict[str, GraphSet]:
     """Domains A, B and T. T is also written as JSON Lines, to try the other commands on."""
     rng = np.random.default_rng(seed % 2**32)
-    made = {name: generated.generate(d, GRAPHS_PER_DOMAIN, rng) for name, d in generated.DOMAINS.items()}
+    made = {name: generate(own, GRAPHS_PER_DOMAIN, rng) for name, own in generated.SOURCES.items()}
+    made["T"] = [g for own in generated.UNSEEN for g in generate(own, GRAPHS_PER_DOMAIN // 2, rng)]
     lines = (json.dumps(nx.node_link_data(graph, edges="edges")) + "\n" for graph in made["T"])
     write_text(unseen_file, "".join(lines))
     features = Features.one_hot(generated.TYPES)

@@ -3,12 +3,15 @@
 Its constants were chosen on the benchmark suite's tuning tasks.
 """
 
+from itertools import compress
+
 import torch
 from torch import Tensor
 
 from ogmm.graphs.descriptors import descriptor_names
+from ogmm.graphs.graphset import GraphSet
 from ogmm.merging.adaptation import adapt_to_labels, adapt_to_prior, adapt_to_unlabelled, log_prior
-from ogmm.merging.context import Context
+from ogmm.merging.context import Context, Labelled
 from ogmm.merging.evidence import EvidenceGate, log_misfit
 from ogmm.merging.mixer import Mixer
 from ogmm.merging.model import MergedModel
@@ -20,6 +23,7 @@ from ogmm.runtime.records import Record
 from ogmm.synthesis.edits import random_graphs
 from ogmm.synthesis.search import SearchSettings
 
+POOL_GRAPHS = 512
 SHARPNESS = 1.2
 FADE = (0.5, 1.5)
 PRIOR_REMOVAL = 0.85
@@ -43,30 +47,16 @@ def auto(context: Context, settings: AutoSettings) -> MergedModel:
     flaws = {index: flaw for index, e in enumerate(panel.experts) if (flaw := flaw_of(e))}
     sources = [i for i, e in enumerate(panel.experts) if e.findings.norms and i not in flaws]
     made = context.synthesize(settings.synthesis, [panel.seats[index] for index in sources])
-    own = {
-        index: context.tabulate(part.graphs, gate)
-        for index, part in zip(sources, made, strict=True)
-    }
     unlabelled = context.unlabeled and context.tabulate(context.unlabeled, gate)
-
-    evidence = list(own.values()) or [
-        context.tabulate(random_graphs(panel.features, panel.edge_features), gate)
-    ]
-    notes = _screen(panel, gate, Table.join([*evidence, *filter(None, [unlabelled])]), flaws)
-    own = {index: table for index, table in own.items() if gate.active[index]}
-    steps = [*_use_statistics(mixer, gate, own), *_use_profiles(mixer, gate, panel)]
-    blind = [
-        e.name
-        for e, used in zip(
-            panel.experts, gate.active & ~gate.measured & ~gate.profiled, strict=True
-        )
-        if used
-    ]
-    if blind:
-        notes.append(
-            f"{listing(map(repr, blind))}: no BatchNorm statistics and no profile, so no graph can "
-            "be routed by likeness to the training data; a profile would restore that"
-        )
+    pool = context.tabulate(_shared_pool(panel, made), gate)
+    notes = _screen(panel, gate, Table.join([pool, unlabelled]) if unlabelled else pool, flaws)
+    own = {
+        index: context.tabulate(part.graphs, gate, only=index)
+        for index, part in zip(sources, made, strict=True)
+        if gate.active[index]
+    }
+    steps = [*_use_statistics(mixer, gate, own, pool), *_use_profiles(mixer, gate, panel)]
+    notes += _blind_spots(panel, gate)
 
     if unlabelled:
         adapt_to_unlabelled(mixer, gate, unlabelled)
@@ -86,6 +76,23 @@ def auto(context: Context, settings: AutoSettings) -> MergedModel:
     return MergedModel(panel, mixer, provenance)
 
 
+def _shared_pool(panel: Panel, made: list[Labelled]) -> GraphSet:
+    """The graphs that every expert is run on. The cap keeps the cost linear in the experts."""
+    if not made:
+        return random_graphs(panel.features, panel.edge_features)
+    return GraphSet.join([part.graphs[: max(2, POOL_GRAPHS // len(made))] for part in made])
+
+
+def _blind_spots(panel: Panel, gate: EvidenceGate) -> list[str]:
+    blind = (gate.active & ~gate.measured & ~gate.profiled).tolist()
+    names = [repr(expert.name) for expert in compress(panel.experts, blind)]
+    note = (
+        f"{listing(names)}: no BatchNorm statistics and no profile, so no graph can be routed by "
+        "its likeness to the training data; a profile would restore that"
+    )
+    return [note] if names else []
+
+
 def _screen(panel: Panel, gate: EvidenceGate, table: Table, known: dict[int, str]) -> list[str]:
     """Drop flawed experts, unless that would lose a class; returns what the user should be told."""
     flaws = flaws_on(panel, table.log_probs, known)
@@ -99,15 +106,15 @@ def _screen(panel: Panel, gate: EvidenceGate, table: Table, known: dict[int, str
     return [*notes, *filter(None, [opposites(panel, table.log_probs, sound)])]
 
 
-def _use_statistics(mixer: Mixer, gate: EvidenceGate, own: dict[int, Table]) -> list[str]:
+def _use_statistics(mixer: Mixer, gate: EvidenceGate, own: dict[int, Table], pool: Table) -> list[str]:
     """Read each expert's typical misfit and its class prior off its own synthetic graphs.
 
     Those were made with no label in view, so the mean prediction on them is the training data's.
-    An expert without BatchNorm has no such graphs, and is read on all the others'.
+    An expert without BatchNorm has no such graphs, and is read on the `pool` of the others'.
     """
     if not own:
         return []
-    shares = Table.join(own.values()).log_probs.exp().mean(0)
+    shares = pool.log_probs.exp().mean(0)
     for index, table in own.items():
         gate.measured[index], gate.typical[index] = True, log_misfit(table)[:, index].mean()
         shares[index] = table.log_probs[:, index].exp().mean(0)
