@@ -13,6 +13,7 @@ from tests import zoo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
+os.environ["OMP_NUM_THREADS"] = "1"  # for subprocesses too: tests run side by side
 torch.set_num_threads(1)
 
 

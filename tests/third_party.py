@@ -22,7 +22,11 @@ class ThreeGINs(nn.Module):
     def __init__(self):
         super().__init__()
         self.convs = nn.ModuleList(
-            gnn.GINConv(nn.Sequential(nn.Linear(width, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, 128)))
+            gnn.GINConv(
+                nn.Sequential(
+                    nn.Linear(width, 128), nn.BatchNorm1d(128), nn.ReLU(), nn.Linear(128, 128)
+                )
+            )
             for width in (7, 128, 128)
         )
         self.mlps = nn.ModuleList([nn.Linear(128, 2)])
@@ -41,7 +45,9 @@ class TwoPools(nn.Module):
 
     def forward(self, batch=None):
         x = self.conv(batch.x, batch.edge_index)
-        pooled = torch.cat([gnn.global_add_pool(x, batch.batch), gnn.global_mean_pool(x, batch.batch)], 1)
+        pooled = torch.cat(
+            [gnn.global_add_pool(x, batch.batch), gnn.global_mean_pool(x, batch.batch)], 1
+        )
         logits = self.out(self.lin(pooled).relu())
         return {"embeds": pooled, "probs": logits.softmax(1), "logits": logits}
 

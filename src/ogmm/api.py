@@ -140,7 +140,7 @@ def load(
             own = models.get(record.name), calls.get(record.name)
             return restore_expert(record, contents.tensors, *own, allow_import).to(device)
         raise OGMMError(
-            f"it holds {contents.kind}, not a model that ogmm saved; give plain weights their class "
+            f"it holds {contents.kind}, not a model that ogmm saved; give plain weights a class "
             "with ogmm.load_expert or a recipe"
         )
 

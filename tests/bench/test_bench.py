@@ -28,12 +28,19 @@ def made_up(tmp_path):
 
 
 def test_reporting_tasks_use_other_data_than_tuning_and_the_paper():
-    files = {role: {DATASETS[t.dataset].files for t in TASKS if t.role == role} for role in ("tuning", "reporting")}
+    files = {
+        role: {DATASETS[t.dataset].files for t in TASKS if t.role == role}
+        for role in ("tuning", "reporting")
+    }
     assert len(TASKS) >= 14
-    assert not files["reporting"] & (files["tuning"] | {DATASETS[name].files for name in paper.DATASETS})
+    assert not files["reporting"] & (
+        files["tuning"] | {DATASETS[name].files for name in paper.DATASETS}
+    )
 
 
-@pytest.mark.parametrize("name", ["BBBP/label-skew", "PROTEINS/density", "Tox21-MMP/scaffold", "NCI1/features"])
+@pytest.mark.parametrize(
+    "name", ["BBBP/label-skew", "PROTEINS/density", "Tox21-MMP/scaffold", "NCI1/features"]
+)
 def test_domains_share_no_graph(data_dir, name):
     domains = load_domains(next(task for task in TASKS if task.name == name), data_dir)
     parts = [*domains.sources, domains.seen, domains.unseen]
@@ -71,7 +78,9 @@ def test_no_data_free_method_sees_the_unseen_domain(made_up, monkeypatch):
     before = models_built(monkeypatch, lambda: paper.run_paper(run))
     graphs = paper.load_dataset("MUTAG", made_up)
     unseen = set(split_domains(graphs, "edges-per-node")["T"])
-    changed = replace(graphs, graphs=[scrambled(g) if i in unseen else g for i, g in enumerate(graphs)])
+    changed = replace(
+        graphs, graphs=[scrambled(g) if i in unseen else g for i, g in enumerate(graphs)]
+    )
     monkeypatch.setattr(paper, "load_dataset", lambda *_: changed)
     assert {"ogmm", "auto", "inverse-x", "multi-gfkd", "greedy-soup of GINs"} < set(before)
     assert models_built(monkeypatch, lambda: paper.run_paper(run)) == before
@@ -94,8 +103,16 @@ def test_only_the_rows_that_say_so_depend_on_the_unseen_domain(made_up, monkeypa
 
 def test_the_tiny_paper_benchmark(cli, made_up):
     options = f"--tiny --data {made_up} --dataset MUTAG --seeds 1"
-    printed = cli(f"bench paper {options} --part main --part ablations --sweep gamma_v=0.1,0.3").stdout
-    for text in ("[45.6]", "majority class (needs labels)", "MaskNN", "gamma_v = 0.3", "% of parameters"):
+    printed = cli(
+        f"bench paper {options} --part main --part ablations --sweep gamma_v=0.1,0.3"
+    ).stdout
+    for text in (
+        "[45.6]",
+        "majority class (needs labels)",
+        "MaskNN",
+        "gamma_v = 0.3",
+        "% of parameters",
+    ):
         assert text in printed
     assert set(Results.read(Path("results/paper-main.json")).frame["domain"]) == {"A", "B", "T"}
     assert "unknown key 'kk'" in cli(f"bench paper {options} --sweep kk=1", code=1).stderr
@@ -103,7 +120,10 @@ def test_the_tiny_paper_benchmark(cli, made_up):
 
 
 def test_the_tiny_suite_resumes_from_its_cache(cli, made_up, monkeypatch):
-    line, path = f"bench suite --tiny --data {made_up} --task NCI1/density --seeds 2", Path("results/suite-tuning.json")
+    line, path = (
+        f"bench suite --tiny --data {made_up} --task NCI1/density --seeds 2",
+        Path("results/suite-tuning.json"),
+    )
     assert "32 labelled graphs" in cli(line).stdout
     first = Results.read(path).frame.drop(columns="seconds")
     monkeypatch.setattr("ogmm.bench.experts.train_expert", None)
@@ -130,7 +150,9 @@ def test_the_looped_baseline_trains_the_same_edge_encoder(experts):
     assert not torch.equal(inversion.generator.encoder.left.weight, before)
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/benchmarks.md", "docs/paper.md", "docs/deployment.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/benchmarks.md", "docs/paper.md", "docs/deployment.md"]
+)
 def test_the_docs_tables_are_those_of_the_stored_results(page):
     text = (ROOT / page).read_text(encoding="utf-8")
     assert "<!-- table: " in text

@@ -11,7 +11,11 @@ def molecule_expert(tmp_path_factory):
     """Tells amines from alcohols."""
     pytest.importorskip("rdkit")
     path = tmp_path_factory.mktemp("molecules") / "train.csv"
-    rows = [f"{'C' * n}{end},{name}" for n in range(1, 12) for end, name in (("N", "=amine"), ("O", "-1"))]
+    rows = [
+        f"{'C' * n}{end},{name}"
+        for n in range(1, 12)
+        for end, name in (("N", "=amine"), ("O", "-1"))
+    ]
     path.write_text("\n".join(["smiles,label", *rows]))
     return train_expert(read_graphs(path), Architecture(), Schedule(steps=60), name="@lab")
 

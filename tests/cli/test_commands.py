@@ -20,7 +20,10 @@ def test_from_training_to_predictions(cli, tmp_path):
     assert "These 2 experts can be merged" in cli("inspect a.safetensors b.safetensors").stdout
     assert ogmm.load("b.safetensors").profile is None
     assert "share of degree 2" in cli("profile b.safetensors b.txt -o b.safetensors").stdout
-    told = cli(f"merge a.safetensors b.safetensors -o m.safetensors --unlabeled new.txt --report m.html {QUICK}").stdout
+    told = cli(
+        "merge a.safetensors b.safetensors -o m.safetensors "
+        f"--unlabeled new.txt --report m.html {QUICK}"
+    ).stdout
     assert "profiles of 2 experts" in told
     assert "90 unlabelled graphs" in told
     assert (tmp_path / "m.html").read_text().lower().startswith("<!doctype html")
@@ -29,20 +32,47 @@ def test_from_training_to_predictions(cli, tmp_path):
     graphs = ogmm.read_graphs("new.txt", features=merged.features, classes=merged.classes)
     cli("predict m.safetensors new.txt -o out.csv --trust")
     out = pd.read_csv("out.csv")
-    assert list(out.columns[-5:]) == ["weight_a", "weight_b", "disagreement", "unfamiliarity", "note"]
+    assert list(out.columns[-5:]) == [
+        "weight_a",
+        "weight_b",
+        "disagreement",
+        "unfamiliarity",
+        "note",
+    ]
     expected = torch.cat([merged.predict_proba(graphs), merged.route(graphs)], 1)
-    torch.testing.assert_close(torch.tensor(out.filter(regex="^(p|weight)_").to_numpy()).float(), expected)
+    torch.testing.assert_close(
+        torch.tensor(out.filter(regex="^(p|weight)_").to_numpy()).float(), expected
+    )
 
     rows = json.loads(cli("evaluate m.safetensors new.txt --json").stdout)
-    assert [row["model"] for row in rows] == ["merge (auto)", "a", "b", "ensemble", "majority class"]
-    assert rows[0]["accuracy"] == pytest.approx((out["class"] == [int(g.y) for g in zoo.task(90, 2)]).mean())
+    assert [row["model"] for row in rows] == [
+        "merge (auto)",
+        "a",
+        "b",
+        "ensemble",
+        "majority class",
+    ]
+    assert rows[0]["accuracy"] == pytest.approx(
+        (out["class"] == [int(g.y) for g in zoo.task(90, 2)]).mean()
+    )
     assert rows[0]["accuracy"] > 0.75
-    assert "Scores on 30 graphs" in cli("evaluate m.safetensors new.txt --split density --domain T").stdout
+    assert (
+        "Scores on 30 graphs"
+        in cli("evaluate m.safetensors new.txt --split density --domain T").stdout
+    )
 
-    cli(f"distill m.safetensors -o s.safetensors --unlabeled new.txt --set schedule.steps=60 {QUICK}")
+    cli(
+        "distill m.safetensors -o s.safetensors "
+        f"--unlabeled new.txt --set schedule.steps=60 {QUICK}"
+    )
     assert zoo.accuracy(ogmm.load("s.safetensors"), graphs) > 0.75
     prior = "--class-prior 0=0.2 --class-prior 1=0.8"
-    assert "3 experts" in cli(f"merge m.safetensors s.safetensors -o n.safetensors --labeled new.txt {prior} {QUICK}").stdout
+    assert (
+        "3 experts"
+        in cli(
+            f"merge m.safetensors s.safetensors -o n.safetensors --labeled new.txt {prior} {QUICK}"
+        ).stdout
+    )
 
 
 @pytest.mark.usefixtures("labs")
@@ -54,7 +84,10 @@ def test_from_training_to_predictions(cli, tmp_path):
         ("merge a.safetensors cut -o old", "cannot read cut: it is truncated"),
         ("merge a.safetensors a.txt -o old", "cannot read a.txt: it is truncated, or neither"),
         ("merge a.safetensors wide -o old", "experts 'a' and 'wide' take different features"),
-        ("merge a.safetensors b.safetensors -o no/folder", "cannot write no/folder: its folder does not"),
+        (
+            "merge a.safetensors b.safetensors -o no/folder",
+            "cannot write no/folder: its folder does not",
+        ),
         ("merge a.safetensors b.safetensors -o b.safetensors", "this command also uses it"),
         ("merge a.safetensors b.safetensors -o old --set k", "--set takes KEY=VALUE"),
         ("predict a.safetensors b.safetensors -o old", "b.safetensors"),
@@ -82,7 +115,11 @@ def test_a_mistake_is_one_line_and_loses_nothing(cli, tmp_path, monkeypatch, lin
     ("module", "line", "extra"),
     [
         ("onnxruntime", "export a.safetensors -o out", "onnx"),
-        ("distributed", "predict a.safetensors a.txt -o out --cluster tcp://127.0.0.1:1", "cluster"),
+        (
+            "distributed",
+            "predict a.safetensors a.txt -o out --cluster tcp://127.0.0.1:1",
+            "cluster",
+        ),
     ],
 )
 def test_a_missing_extra_is_named(cli, monkeypatch, module, line, extra):
@@ -116,7 +153,12 @@ def test_the_demo_compares_both_merges(cli, tmp_path, monkeypatch, data):
 
 
 def test_help_does_not_import_torch():
-    script = "import sys; from ogmm.cli import app; app(['merge', '--help'], standalone_mode=False); sys.exit('torch' in sys.modules)"
+    script = """
+import sys
+from ogmm.cli import app
+app(["merge", "--help"], standalone_mode=False)
+sys.exit("torch" in sys.modules)
+"""
     assert b"--unlabeled" in subprocess.check_output([sys.executable, "-c", script])
 
 

@@ -41,8 +41,13 @@ def test_own_classes_work_from_the_recipe_through_predict(cli, recipe, experts, 
     assert "tests.zoo:Net must be imported" in cli("predict m new.txt -o out.csv", code=1).stderr
     cli("predict m new.txt -o out.csv --allow-import")
     expected = ogmm.merge(experts[:2], "ensemble").predict_proba(zoo.task(9))
-    torch.testing.assert_close(torch.tensor(pd.read_csv("out.csv")[["p_no", "p_yes"]].to_numpy()).float(), expected)
-    assert "by max-confidence" in cli(f"merge {recipe} -o m --allow-import --method max-confidence").stdout
+    torch.testing.assert_close(
+        torch.tensor(pd.read_csv("out.csv")[["p_no", "p_yes"]].to_numpy()).float(), expected
+    )
+    assert (
+        "by max-confidence"
+        in cli(f"merge {recipe} -o m --allow-import --method max-confidence").stdout
+    )
 
 
 @pytest.mark.parametrize(
@@ -64,13 +69,18 @@ def test_mistakes_in_a_recipe_are_named(cli, recipe, old, new, cause):
     assert cause in cli(f"merge {recipe} -o m --allow-import", code=1).stderr
 
 
-def test_an_owners_featuriser_is_stored_and_imported_only_on_request(cli, tmp_path, experts, monkeypatch):
+def test_an_owners_featuriser_is_stored_and_imported_only_on_request(
+    cli, tmp_path, experts, monkeypatch
+):
     (tmp_path / "owner.py").write_text(
-        "from tests import zoo\ndef letters(smiles):\n    return zoo.chain(['CNOS'.index(c) for c in smiles])\n"
+        "from tests import zoo\ndef letters(smiles):\n"
+        "    return zoo.chain(['CNOS'.index(c) for c in smiles])\n"
     )
     monkeypatch.delitem(sys.modules, "owner", raising=False)
     torch.save(experts[0].model.state_dict(), "w.pt")
-    spec = "{weights: w.pt, class: 'tests.zoo:Net', features: {one_hot: 4}, featurizer: 'owner:letters'}"
+    spec = (
+        "{weights: w.pt, class: tests.zoo:Net, features: {one_hot: 4}, featurizer: owner:letters}"
+    )
     (tmp_path / "r.yml").write_text(f"method: ensemble\nexperts: [{spec}]")
     (tmp_path / "in.smi").write_text("CCNO\nSC\n")
     cli("merge r.yml -o m --allow-import")
@@ -90,7 +100,16 @@ def test_a_model_on_pygs_integers_needs_only_the_featurisers_name(cli, tmp_path)
 
 
 def test_yaml_scalars_mean_what_people_mean():
-    assert parse_yaml("[no, On, 1e-3, 010, 2024-01-02, true, -2, ~]", "") == ["no", "On", 0.001, "010", "2024-01-02", True, -2, None]
+    assert parse_yaml("[no, On, 1e-3, 010, 2024-01-02, true, -2, ~]", "") == [
+        "no",
+        "On",
+        0.001,
+        "010",
+        "2024-01-02",
+        True,
+        -2,
+        None,
+    ]
 
 
 def test_aliases_cannot_multiply_without_bound():

@@ -35,7 +35,9 @@ def test_a_merge_stands_beside_unmasked_experts_the_ensemble_and_the_majority(ex
     share = torch.cat([graph.y for graph in GRAPHS]).float().mean().item()
     models = [merged, *experts, ogmm.merge(experts, "ensemble")]
     assert list(table.index) == ["merge (ogmm)", "gcn", "gin", "sage", "ensemble", "majority class"]
-    assert list(table["accuracy"]) == pytest.approx([*(zoo.accuracy(m, GRAPHS) for m in models), share])
+    assert list(table["accuracy"]) == pytest.approx(
+        [*(zoo.accuracy(m, GRAPHS) for m in models), share]
+    )
     assert list(table.iloc[-1][["balanced_accuracy", "auroc"]]) == [0.5, 0.5]
 
 
@@ -55,6 +57,13 @@ def test_trust_signals_rise_for_strange_graphs_and_split_experts(experts):
         merged = ogmm.merge(company, "ensemble")
         return trust_signals(merged, merged.survey(next(merged.batches(graphs))))
 
-    assert signals(experts, [zoo.chain([2] * 15)])["unfamiliarity"] > signals(experts, GRAPHS)["unfamiliarity"].quantile(0.9)
+    assert signals(experts, [zoo.chain([2] * 15)])["unfamiliarity"] > signals(experts, GRAPHS)[
+        "unfamiliarity"
+    ].quantile(0.9)
     assert signals([experts[0]] * 2, GRAPHS)["disagreement"].max() == 0
-    assert signals([experts[0], zoo.expert(graphs=zoo.task(flipped=True))], GRAPHS)["disagreement"].mean() > 0.25
+    assert (
+        signals([experts[0], zoo.expert(graphs=zoo.task(flipped=True))], GRAPHS)[
+            "disagreement"
+        ].mean()
+        > 0.25
+    )

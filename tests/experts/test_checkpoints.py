@@ -18,7 +18,9 @@ def prefixed(prefix, weights):
 
 def assert_loads(path, model, build, **options):
     expert = ogmm.load_expert(path, model=build(), features=zoo.FEATURES, **options)
-    torch.testing.assert_close(expert.predict_proba(GRAPHS), zoo.run(model, Batch.from_data_list(GRAPHS)).exp())
+    torch.testing.assert_close(
+        expert.predict_proba(GRAPHS), zoo.run(model, Batch.from_data_list(GRAPHS)).exp()
+    )
     return expert
 
 
@@ -46,13 +48,17 @@ def test_plain_safetensors_load(tmp_path):
 
 def test_old_gcn_weights_are_transposed_even_when_square(tmp_path):
     model = zoo.trained(zoo.Net, steps=2)
-    old = {k.replace(".lin.", "."): v.T if ".lin." in k else v for k, v in model.state_dict().items()}
+    old = {
+        k.replace(".lin.", "."): v.T if ".lin." in k else v for k, v in model.state_dict().items()
+    }
     assert old["convs.1.weight"].shape == (16, 16)
     torch.save(old, tmp_path / "old.pt")
     assert_loads(tmp_path / "old.pt", model, zoo.Net)
 
 
-@pytest.mark.parametrize("names", [("lin_src", "lin_dst", "att_src", "att_dst"), ("lin_l", "lin_r", "att_l", "att_r")])
+@pytest.mark.parametrize(
+    "names", [("lin_src", "lin_dst", "att_src", "att_dst"), ("lin_l", "lin_r", "att_l", "att_r")]
+)
 def test_old_gat_names_load(tmp_path, names):
     model, old = zoo.trained(lambda: zoo.Net("gat"), steps=2), {}
     for key, value in model.state_dict().items():
@@ -74,7 +80,7 @@ def test_a_mismatch_shows_keys_and_shapes(tmp_path):
     weights = zoo.Net(classes=3).state_dict()
     weights["extra"] = weights.pop("convs.0.bias")
     torch.save(weights, tmp_path / "w.pt")
-    cause = r"w\.pt: .*missing: convs.0.bias; unexpected: extra; .*head.weight is \[3, 16\] .* \[2, 16\]"
+    cause = r"w\.pt: .*missing: convs.0.bias; unexpected: extra; .*weight is \[3, 16\].*\[2, 16\]"
     with pytest.raises(ogmm.OGMMError, match=cause):
         ogmm.load_expert(tmp_path / "w.pt", zoo.Net(), zoo.FEATURES)
 
@@ -87,7 +93,9 @@ class Trap:
         return Path.touch, (self.path,)
 
 
-@pytest.mark.parametrize("save", [torch.save, lambda value, path: path.write_bytes(pickle.dumps(value, 2))])
+@pytest.mark.parametrize(
+    "save", [torch.save, lambda value, path: path.write_bytes(pickle.dumps(value, 2))]
+)
 @pytest.mark.parametrize("load", [ogmm.load, ogmm.load_expert])
 def test_pickles_are_never_run(tmp_path, save, load):
     save({"model": Trap(tmp_path / "ran")}, tmp_path / "w.pt")

@@ -44,7 +44,12 @@ def test_the_kind_of_output_is_found(output):
         (zoo.HeadPerLayer, ("heads.0", "heads.1"), True, {"norms.0": "node", "norms.1": "node"}),
         (zoo.MLPHead, ("head.3",), True, {"norms.0": "node", "norms.1": "node", "head.1": "graph"}),
         (lambda: zoo.Squashed(norm="layer"), ("head",), False, {}),
-        (lambda: zoo.Net(norm="pyg"), ("head",), True, {"norms.0.module": "node", "norms.1.module": "node"}),
+        (
+            lambda: zoo.Net(norm="pyg"),
+            ("head",),
+            True,
+            {"norms.0.module": "node", "norms.1.module": "node"},
+        ),
     ],
 )
 def test_heads_and_norms_are_found(build, head, additive, norms):
@@ -70,7 +75,11 @@ def test_what_probing_finds_can_be_overridden():
         head="head.0",
         norms=[],
     )
-    assert (len(expert.classes), expert.findings.head, expert.findings.norms) == (16, ("head.0",), {})
+    assert (len(expert.classes), expert.findings.head, expert.findings.norms) == (
+        16,
+        ("head.0",),
+        {},
+    )
     with pytest.raises(ogmm.OGMMError, match=r"'Odd': it fails on graphs .* call="):
         ogmm.Expert(model, zoo.FEATURES)
 
@@ -97,7 +106,9 @@ def test_networkx_graphs_are_encoded_by_name(experts):
     named = ogmm.Expert(experts[0].model, ogmm.Features.one_hot("abcd"))
     graph = nx.path_graph(3)
     nx.set_node_attributes(graph, dict(enumerate("dab")), "type")
-    torch.testing.assert_close(named.predict_proba([graph]), named.predict_proba([zoo.chain([3, 0, 1])]))
+    torch.testing.assert_close(
+        named.predict_proba([graph]), named.predict_proba([zoo.chain([3, 0, 1])])
+    )
 
 
 @pytest.mark.parametrize(
@@ -105,8 +116,14 @@ def test_networkx_graphs_are_encoded_by_name(experts):
     [
         ({"x": torch.ones(3, 9)}, r"graph 1: x has the shape \[3, 9\], but the model takes 4"),
         ({"x": torch.full((3, 4), torch.nan)}, "graph 1 has NaN or infinite values in x"),
-        ({"edge_index": torch.tensor([[0], [3]])}, "graph 1 has an edge to a node that it does not"),
-        ({"edge_index": torch.tensor([[-1], [0]])}, "graph 1 has an edge to a node that it does not"),
+        (
+            {"edge_index": torch.tensor([[0], [3]])},
+            "graph 1 has an edge to a node that it does not",
+        ),
+        (
+            {"edge_index": torch.tensor([[-1], [0]])},
+            "graph 1 has an edge to a node that it does not",
+        ),
         ({"x": torch.ones(0, 4)}, "graph 1 has no nodes"),
     ],
 )
@@ -126,7 +143,9 @@ class Leaky(zoo.Net):
         return super().embed(x - x.mean(0), edge_index, batch)
 
 
-@pytest.mark.parametrize(("build", "problem"), [(Noisy, "random in eval mode"), (Leaky, "batch mates")])
+@pytest.mark.parametrize(
+    ("build", "problem"), [(Noisy, "random in eval mode"), (Leaky, "batch mates")]
+)
 def test_a_broken_model_is_reported_and_still_ignores_batch_mates(build, problem):
     with pytest.warns(ogmm.OGMMWarning, match=problem):
         expert = ogmm.Expert(build(), zoo.FEATURES)
@@ -151,7 +170,9 @@ class MultiLabel(zoo.Net):
         return super().forward(x, edge_index, batch).sigmoid()
 
 
-@pytest.mark.parametrize(("build", "cause"), [(PerNode, "for each node"), (MultiLabel, "multi-label")])
+@pytest.mark.parametrize(
+    ("build", "cause"), [(PerNode, "for each node"), (MultiLabel, "multi-label")]
+)
 def test_other_tasks_are_refused(build, cause):
     with pytest.raises(ogmm.OGMMError, match=cause):
         ogmm.Expert(build(), zoo.FEATURES)
@@ -169,7 +190,11 @@ def test_nan_weights_and_a_wrong_class_count_are_refused():
 def test_pygs_own_sequential_with_lazy_layers_works():
     model = gnn.Sequential(
         "x, edge_index, batch",
-        [(gnn.SAGEConv(-1, 8), "x, edge_index -> x"), (gnn.global_add_pool, "x, batch -> x"), nn.Linear(8, 3)],
+        [
+            (gnn.SAGEConv(-1, 8), "x, edge_index -> x"),
+            (gnn.global_add_pool, "x, batch -> x"),
+            nn.Linear(8, 3),
+        ],
     )
     assert ogmm.Expert(model, zoo.FEATURES).predict_proba(GRAPHS).shape == (12, 3)
 

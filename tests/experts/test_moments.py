@@ -13,7 +13,9 @@ def test_settled_statistics_are_right_after_only_two_steps():
     expert = ogmm.Expert(model, zoo.FEATURES, norms=["norms.0"])
     rows = expert.read(batch, ["norms.0"]).inputs["norms.0"]
     settled = Statistics(expert)
-    torch.testing.assert_close((settled.mean, settled.var), (rows.mean(0), rows.var(0)), atol=1e-4, rtol=1e-3)
+    torch.testing.assert_close(
+        (settled.mean, settled.var), (rows.mean(0), rows.var(0)), atol=1e-4, rtol=1e-3
+    )
     assert Statistics(expert, settled=False).var.min() > 0.8
 
 

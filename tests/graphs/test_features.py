@@ -14,7 +14,10 @@ from tests import zoo
     [
         ([[1.0, 0, 0], [0, 0, 1]], Features.one_hot(3)),
         ([[0.5, 2.0], [1, 0]], Features.continuous(2)),
-        ([[1.0, 0, 0, 1, 0.3], [0, 1, 1, 0, 7]], Features.one_hot(2) + Features.one_hot(2) + Features.continuous(1)),
+        (
+            [[1.0, 0, 0, 1, 0.3], [0, 1, 1, 0, 7]],
+            Features.one_hot(2) + Features.one_hot(2) + Features.continuous(1),
+        ),
         ([[0.2, 1, 0], [0.1, 0, 1]], Features.continuous(1) + Features.one_hot(2)),
         ([[4, 0], [1, 2]], Features.categorical([5, 3])),
     ],
@@ -23,7 +26,10 @@ def test_infer(rows, expected):
     assert Features.infer([Data(x=torch.tensor(rows))]) == expected
 
 
-@pytest.mark.parametrize("make", [lambda: Features.one_hot(0), lambda: Features.one_hot("aa"), lambda: Features.categorical([])])
+@pytest.mark.parametrize(
+    "make",
+    [lambda: Features.one_hot(0), lambda: Features.one_hot("aa"), lambda: Features.categorical([])],
+)
 def test_impossible_layouts_are_refused(make):
     with pytest.raises(ogmm.OGMMError, match="features: "):
         make()

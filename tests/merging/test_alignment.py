@@ -11,17 +11,27 @@ GRAPHS = zoo.task(100, seed=7)
 
 def reordered(expert, types, classes):
     """The same function as the GCN `expert` on types `abcd` and classes `xy`, in another order."""
-    columns, rows, model = ["abcd".index(t) for t in types], ["xy".index(c) for c in classes], expert.model
+    columns, rows, model = (
+        ["abcd".index(t) for t in types],
+        ["xy".index(c) for c in classes],
+        expert.model,
+    )
     other = zoo.Net(width=len(types))
     other.load_state_dict(
         model.state_dict()
-        | {"convs.0.lin.weight": model.convs[0].lin.weight[:, columns], "head.weight": model.head.weight[rows], "head.bias": model.head.bias[rows]}
+        | {
+            "convs.0.lin.weight": model.convs[0].lin.weight[:, columns],
+            "head.weight": model.head.weight[rows],
+            "head.bias": model.head.bias[rows],
+        }
     )
     return ogmm.Expert(other, Features.one_hot(types), types, classes=classes)
 
 
 def test_types_and_classes_are_matched_by_name(experts):
-    merged = ogmm.merge([reordered(experts[0], "abcd", "xy"), reordered(experts[0], "dbac", "yx")], "ensemble")
+    merged = ogmm.merge(
+        [reordered(experts[0], "abcd", "xy"), reordered(experts[0], "dbac", "yx")], "ensemble"
+    )
     assert merged.classes == ("x", "y")
     torch.testing.assert_close(merged.predict_proba(GRAPHS), experts[0].predict_proba(GRAPHS))
 
@@ -29,7 +39,12 @@ def test_types_and_classes_are_matched_by_name(experts):
 @pytest.mark.parametrize("method", ["auto", "ogmm"])
 def test_differing_vocabularies_merge_on_their_union(experts, method):
     other = zoo.expert(seed=3)
-    pair = [reordered(experts[0], "abc", "xy"), reordered(other, "dba", "yx").with_profile(GraphSet(GRAPHS, Features.one_hot("abcd"), ("x", "y")))]
+    pair = [
+        reordered(experts[0], "abc", "xy"),
+        reordered(other, "dba", "yx").with_profile(
+            GraphSet(GRAPHS, Features.one_hot("abcd"), ("x", "y"))
+        ),
+    ]
     merged = ogmm.merge(pair, method, settings={"synthesis": {"graphs": 24, "steps": 50}})
     assert merged.features == Features.one_hot("abcd")
     assert zoo.accuracy(merged, GRAPHS) > 0.7
@@ -38,7 +53,9 @@ def test_differing_vocabularies_merge_on_their_union(experts, method):
 def test_graphs_that_know_their_encoding_are_recoded_and_unknown_types_reported(experts):
     graphs = GraphSet(GRAPHS, Features.one_hot("abcd"), ("x", "y"))
     expected = zoo.accuracy(experts[0], GRAPHS)
-    assert ogmm.evaluate(reordered(experts[0], "cdab", "yx"), graphs)["accuracy"].iloc[0] == pytest.approx(expected)
+    assert ogmm.evaluate(reordered(experts[0], "cdab", "yx"), graphs)["accuracy"].iloc[
+        0
+    ] == pytest.approx(expected)
     with pytest.warns(ogmm.OGMMWarning, match="does not know the types d"):
         reordered(experts[0], "cab", "xy").predict_proba(graphs)
 
@@ -46,11 +63,17 @@ def test_graphs_that_know_their_encoding_are_recoded_and_unknown_types_reported(
 @pytest.mark.parametrize("method", ["ensemble", "auto", "ogmm"])
 def test_overlapping_classes_are_united(method):
     def graphs(kinds):
-        return [zoo.chain([kind] * size + [3] * 5, kinds.index(kind)) for kind in kinds for size in range(5, 15)]
+        return [
+            zoo.chain([kind] * size + [3] * 5, kinds.index(kind))
+            for kind in kinds
+            for size in range(5, 15)
+        ]
 
     company = [zoo.expert("sage", graphs(pair), classes=pair) for pair in [(0, 1), (1, 2), (2, 0)]]
     given = {"labeled": graphs((0, 1, 2))} if method == "ogmm" else {}
-    merged = ogmm.merge(company, method, settings=zoo.quick(method) | ({"k": 3} if given else {}), **given)
+    merged = ogmm.merge(
+        company, method, settings=zoo.quick(method) | ({"k": 3} if given else {}), **given
+    )
     assert merged.classes == ("0", "1", "2")
     assert [expert.name for expert in merged.experts] == ["sage", "sage-2", "sage-3"]
     assert zoo.accuracy(merged, graphs((0, 1, 2))) == 1
@@ -60,7 +83,11 @@ def test_overlapping_classes_are_united(method):
 def test_an_assumed_order_is_stated_and_opposite_answers_are_caught(experts, method):
     named = [ogmm.Expert(e.model, zoo.FEATURES, e.name, classes="xy") for e in experts]
     with pytest.warns(ogmm.OGMMWarning) as caught:
-        ogmm.merge([*named, zoo.expert(graphs=zoo.task(flipped=True), name="odd")], method, settings=zoo.quick(method))
+        ogmm.merge(
+            [*named, zoo.expert(graphs=zoo.task(flipped=True), name="odd")],
+            method,
+            settings=zoo.quick(method),
+        )
     told = " ".join(str(warning.message) for warning in caught)
     assert "'odd': no class names, so the outputs are assumed to be in the order x, y" in told
     assert "the answers of 'odd' run opposite" in told
@@ -69,7 +96,12 @@ def test_an_assumed_order_is_stated_and_opposite_answers_are_caught(experts, met
 @pytest.mark.parametrize(
     ("features", "model", "classes", "cause"),
     [
-        (Features.one_hot(6), {"width": 6}, "xy", "'a' and 'b' take different features: 4 columns .* and 6"),
+        (
+            Features.one_hot(6),
+            {"width": 6},
+            "xy",
+            "'a' and 'b' take different features: 4 columns .* and 6",
+        ),
         (Features.continuous(4), {}, "xy", "take different features"),
         (zoo.FEATURES, {}, "uv", "share no class"),
         (zoo.FEATURES, {"classes": 3}, None, "'b' has 3 unnamed classes"),

@@ -70,9 +70,13 @@ def test_profiles_route_experts_that_have_no_batch_norm(profiled):
 
 def test_with_no_batch_norm_at_all_auto_is_the_ensemble_and_says_so():
     plain = [zoo.expert(layer, norm="none") for layer in ("gcn", "sage")]
-    with pytest.warns(ogmm.OGMMWarning, match="'gcn', 'sage': no BatchNorm statistics and no profile"):
+    with pytest.warns(
+        ogmm.OGMMWarning, match="'gcn', 'sage': no BatchNorm statistics and no profile"
+    ):
         merged = auto(plain)
-    torch.testing.assert_close(merged.predict_proba(BALANCED), ogmm.merge(plain, "ensemble").predict_proba(BALANCED))
+    torch.testing.assert_close(
+        merged.predict_proba(BALANCED), ogmm.merge(plain, "ensemble").predict_proba(BALANCED)
+    )
 
 
 def test_an_expert_without_batch_norm_keeps_a_fair_share(experts):
@@ -81,15 +85,26 @@ def test_an_expert_without_batch_norm_keeps_a_fair_share(experts):
 
 def test_bad_company_is_named_and_changes_nothing(experts):
     constant = experts[0].with_weights({"head.weight": torch.zeros(2, 16)}).clone("flat")
-    company = [*experts, ogmm.Expert(zoo.Net(), zoo.FEATURES, "fresh"), constant, experts[1].clone("copy")]
+    company = [
+        *experts,
+        ogmm.Expert(zoo.Net(), zoo.FEATURES, "fresh"),
+        constant,
+        experts[1].clone("copy"),
+    ]
     with pytest.warns(ogmm.OGMMWarning) as caught:
         merged = auto(company)
     told = " ".join(str(warning.message) for warning in caught)
-    for cause in ("'fresh' looks untrained", "'flat' is constant", "'copy' is a duplicate of 'gin'"):
+    for cause in (
+        "'fresh' looks untrained",
+        "'flat' is constant",
+        "'copy' is a duplicate of 'gin'",
+    ):
         assert cause in told
     assert len(merged.provenance.notes) == 3
     assert not merged.route(BALANCED)[:, 3:].any()
-    torch.testing.assert_close(merged.predict_proba(BALANCED), auto(experts).predict_proba(BALANCED))
+    torch.testing.assert_close(
+        merged.predict_proba(BALANCED), auto(experts).predict_proba(BALANCED)
+    )
 
 
 def test_an_expert_that_learned_something_unrelated_is_dropped(experts):
@@ -129,12 +144,19 @@ def test_the_cache_tells_code_apart_and_survives_damage(experts, tmp_path):
     first = ogmm.synthesize(experts[0], settings={"steps": 3}, cache=tmp_path)
     (entry,) = tmp_path.iterdir()
     entry.write_bytes(entry.read_bytes()[:-9])
-    assert torch.equal(ogmm.synthesize(experts[0], settings={"steps": 3}, cache=tmp_path)[5].x, first[5].x)
+    assert torch.equal(
+        ogmm.synthesize(experts[0], settings={"steps": 3}, cache=tmp_path)[5].x, first[5].x
+    )
 
 
 def test_a_student_follows_its_teacher_and_loads_alone(experts, tmp_path):
     teacher = auto(experts)
-    student = ogmm.distill(teacher, zoo.task(300, seed=3), settings={**SETTINGS, "schedule.steps": 200})
+    student = ogmm.distill(
+        teacher, zoo.task(300, seed=3), settings={**SETTINGS, "schedule.steps": 200}
+    )
     student.save(tmp_path / "student.safetensors")
-    answers = [m.predict_proba(BALANCED).argmax(1) for m in (teacher, ogmm.load(tmp_path / "student.safetensors"))]
+    answers = [
+        m.predict_proba(BALANCED).argmax(1)
+        for m in (teacher, ogmm.load(tmp_path / "student.safetensors"))
+    ]
     assert (answers[0] == answers[1]).float().mean() > 0.93

@@ -35,7 +35,8 @@ def test_the_seed_decides_and_nothing_of_the_users_changes(method):
     states = torch.get_rng_state(), np.random.get_state()[1].copy(), random.getstate()
     experts = [ogmm.Expert(model, zoo.FEATURES) for model in models]
     first, again, other = (
-        ogmm.merge(experts, method, seed=seed, settings=zoo.quick(method), cache=False) for seed in (1, 1, 2)
+        ogmm.merge(experts, method, seed=seed, settings=zoo.quick(method), cache=False)
+        for seed in (1, 1, 2)
     )
     assert identity(first) == identity(again)
     if method in ("auto", "ogmm", "inverse-x", "multi-gfkd"):
@@ -79,7 +80,9 @@ def test_a_uniform_soup_averages_weights(twins):
 
 
 def test_a_greedy_soup_leaves_out_what_hurts(twins):
-    wrecker = twins[0].with_weights({"head.weight": -9 * twins[0].model.head.weight}).clone("wrecker")
+    wrecker = (
+        twins[0].with_weights({"head.weight": -9 * twins[0].model.head.weight}).clone("wrecker")
+    )
     soup = ogmm.merge([wrecker, *twins], "greedy-soup", labeled=GRAPHS)
     assert zoo.accuracy(soup, GRAPHS) >= max(zoo.accuracy(twin, GRAPHS) for twin in twins)
     assert zoo.accuracy(ogmm.merge([wrecker, *twins], "uniform-soup"), GRAPHS) < 0.5
@@ -92,7 +95,11 @@ def test_soups_name_the_groups_that_would_work(twins, experts, method):
 
 
 def test_multi_gfkd_teaches_a_student_the_task(twins):
-    settings = {"synthesis": {"graphs": 32, "steps": 60}, "schedule.steps": 100, "student.kind": "gcn"}
+    settings = {
+        "synthesis": {"graphs": 32, "steps": 60},
+        "schedule.steps": 100,
+        "student.kind": "gcn",
+    }
     assert zoo.accuracy(ogmm.merge(twins, "multi-gfkd", settings=settings), zoo.task(seed=9)) > 0.7
 
 
@@ -102,7 +109,9 @@ def test_experts_with_and_without_edge_features_merge(method):
     model = zoo.trained(zoo.Molecular, graphs)
     with_edges = ogmm.Expert(model, model.features, edge_features=model.edge_features)
     without = train_expert(graphs, Architecture(), Schedule(steps=60), name="plain")
-    merged = ogmm.merge([with_edges, without], method, settings={"synthesis": {"graphs": 16, "steps": 40}})
+    merged = ogmm.merge(
+        [with_edges, without], method, settings={"synthesis": {"graphs": 16, "steps": 40}}
+    )
     assert merged.edge_features == model.edge_features
     assert zoo.accuracy(merged, graphs) > 0.7
 
@@ -111,7 +120,10 @@ def test_experts_with_and_without_edge_features_merge(method):
     ("arguments", "cause"),
     [
         ({"method": "best"}, "unknown method 'best'; choose from auto, ogmm"),
-        ({"method": "ogmm", "settings": {"kk": 1}}, r"unknown key 'kk' \(known: synthesis, gate, k,"),
+        (
+            {"method": "ogmm", "settings": {"kk": 1}},
+            r"unknown key 'kk' \(known: synthesis, gate, k,",
+        ),
         ({"settings": {"synthesis.steps": -1}}, "synthesis.steps: Input should be greater"),
         ({"class_prior": [1, 2, 3]}, "class_prior needs a positive share for each"),
         ({"unlabeled": []}, "unlabeled: there are no graphs"),
@@ -134,7 +146,9 @@ def test_data_that_a_method_ignores_is_reported(experts):
 def test_the_standard_process_pool_gives_the_same_model(experts):
     options = {"settings": zoo.quick("auto"), "cache": False}
     with ProcessPoolExecutor(1, mp_context=get_context("spawn")) as pool:
-        assert identity(ogmm.merge(experts, executor=pool, **options)) == identity(ogmm.merge(experts, **options))
+        assert identity(ogmm.merge(experts, executor=pool, **options)) == identity(
+            ogmm.merge(experts, **options)
+        )
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

@@ -20,15 +20,22 @@ def labelled_batch(graphs=GRAPHS):
 
 
 @pytest.mark.parametrize("target", ["head", "encoder"])
-@pytest.mark.parametrize("build", [zoo.Net, zoo.HeadPerLayer, zoo.MLPHead, zoo.Squashed, lambda: zoo.Net(output="prob")])
+@pytest.mark.parametrize(
+    "build", [zoo.Net, zoo.HeadPerLayer, zoo.MLPHead, zoo.Squashed, lambda: zoo.Net(output="prob")]
+)
 def test_masks_of_ones_change_nothing_and_others_equal_masked_weights(build, target):
     expert, batch = ogmm.Expert(zoo.trained(build, steps=3), zoo.FEATURES), labelled_batch()
     masked, everything = MaskedExpert(expert, target, batch), torch.arange(60)
     torch.testing.assert_close(masked.log_probs(everything), expert(batch))
     with torch.no_grad():
-        weights = {name: expert.model.get_parameter(name) * m.uniform_() for name, m in masked.masks.items()}
+        weights = {
+            name: expert.model.get_parameter(name) * m.uniform_()
+            for name, m in masked.masks.items()
+        }
     assert weights
-    assert all(name.startswith("head") == (target == "head") for name in weights if "head.0" not in name)
+    assert all(
+        name.startswith("head") == (target == "head") for name in weights if "head.0" not in name
+    )
     torch.testing.assert_close(masked.log_probs(everything), expert.with_weights(weights)(batch))
 
 
@@ -36,10 +43,17 @@ def test_only_masks_and_gate_learn(experts):
     stage = StageTwo(Panel.of(experts), labelled_batch(), OGMMSettings())
     before = {name: value.clone() for name, value in stage.mixer.state_dict().items()}
     losses = [stage.epoch() for _ in range(15)]
-    changed = {name for name, value in stage.mixer.state_dict().items() if not torch.equal(value, before[name])}
+    changed = {
+        name
+        for name, value in stage.mixer.state_dict().items()
+        if not torch.equal(value, before[name])
+    }
     assert changed == {"gate.clean", "gate.noisy"}
     assert [e.fingerprint() for e in stage.panel.experts] == [e.fingerprint() for e in experts]
-    assert all(list(member.masks) == ["head.weight"] and (member.flat_mask() != 1).any() for member in stage.members)
+    assert all(
+        list(member.masks) == ["head.weight"] and (member.flat_mask() != 1).any()
+        for member in stage.members
+    )
     assert losses[-1] < losses[0]
 
 
@@ -64,7 +78,11 @@ def test_the_output_is_the_gated_sum_of_masked_logits_and_idle_experts_do_not_ru
 def test_r_gate_spreads_the_load(experts):
     assert r_gate(torch.eye(3)) == 0
     assert r_gate(torch.tensor([[1.0, 0], [1, 0]])) == 1
-    company = [experts[2], zoo.expert(graphs=zoo.task(flipped=True)), zoo.expert("gin", zoo.task(flipped=True))]
+    company = [
+        experts[2],
+        zoo.expert(graphs=zoo.task(flipped=True)),
+        zoo.expert("gin", zoo.task(flipped=True)),
+    ]
 
     def imbalance(weight):
         settings = {"lambda_gate": weight, "masks": "none", "k": 3, "epochs": 60}
@@ -86,7 +104,9 @@ def test_both_mask_thresholds_act():
     for gamma_p, gamma_v in [(0.5, 0.2), (0.3, 0.2), (0.5, 0.4)]:
         mask = settled(gamma_p, gamma_v)
         assert mask.mean().item() == pytest.approx(gamma_p, abs=0.05)
-        assert ((mask - 1).abs() < gamma_v).float().mean().item() == pytest.approx(gamma_p, abs=0.15)
+        assert ((mask - 1).abs() < gamma_v).float().mean().item() == pytest.approx(
+            gamma_p, abs=0.15
+        )
     assert (settled(0.5, 0.2) - settled(0.5, 0.4)).abs().max() > 0.1
 
 
@@ -94,7 +114,8 @@ def test_both_mask_thresholds_act():
 def test_the_gate_routes_where_each_expert_is_right_in_one_domain_only(method):
     domains = [{"rest": (0.6, 0)}, {"rest": (0, 0.6), "flipped": True}]
     pair = [
-        zoo.expert("sage", zoo.task(200, seed, **domain), seed=seed, classes="ab") for seed, domain in enumerate(domains)
+        zoo.expert("sage", zoo.task(200, seed, **domain), seed=seed, classes="ab")
+        for seed, domain in enumerate(domains)
     ]
     tests = [zoo.task(100, 9, **domain) for domain in domains]
     merged = ogmm.merge(pair, method, settings={"synthesis.steps": 100})

@@ -40,10 +40,16 @@ def test_the_search_recovers_the_type_mix_and_the_class_prior():
 def test_continuous_columns_find_their_scale():
     torch.manual_seed(0)
     graphs = [
-        Data(x=torch.cat([g.x, 40 + 5 * torch.randn(g.num_nodes, 1)], 1), edge_index=g.edge_index, y=g.y)
+        Data(
+            x=torch.cat([g.x, 40 + 5 * torch.randn(g.num_nodes, 1)], 1),
+            edge_index=g.edge_index,
+            y=g.y,
+        )
         for g in zoo.task()
     ]
-    expert = ogmm.Expert(zoo.trained(lambda: zoo.Net("sage", width=5), graphs), ogmm.Features.infer(graphs))
+    expert = ogmm.Expert(
+        zoo.trained(lambda: zoo.Net("sage", width=5), graphs), ogmm.Features.infer(graphs)
+    )
     x = torch.cat([graph.x for graph in ogmm.synthesize(expert, settings=SMALL)])
     assert (x[:, :4].sum(1) == 1).all()
     assert x[:, 4].mean().item() == pytest.approx(40, abs=10)
@@ -53,7 +59,11 @@ def test_integer_and_edge_features_stay_in_range_and_symmetric():
     model = zoo.trained(zoo.Molecular, zoo.as_molecules(zoo.task()))
     expert = ogmm.Expert(model, model.features, edge_features=model.edge_features)
     graphs = ogmm.synthesize(expert, settings=SMALL)
-    assert collate(graphs, model.features, model.edge_features).edge_attr.unique().tolist() == [0, 1, 2]
+    assert collate(graphs, model.features, model.edge_features).edge_attr.unique().tolist() == [
+        0,
+        1,
+        2,
+    ]
     assert all(graph.is_undirected() for graph in graphs)
 
 

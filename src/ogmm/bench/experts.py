@@ -35,7 +35,8 @@ def trained(
 ) -> Expert:
     """`train_expert`, through the cache."""
     data = collate(graphs, graphs.features, None).to_dict(), torch.cat([g.y for g in graphs])
-    key = f"expert-{digest(*data, graphs.features, graphs.classes, architecture, schedule, name, seed)}"
+    recipe = graphs.features, graphs.classes, architecture, schedule, name, seed
+    key = f"expert-{digest(*data, *recipe)}"
     if found := cache.get(key):
         return restore_expert(
             ExpertRecord.parse(found.record, key), found.tensors, None, None, False

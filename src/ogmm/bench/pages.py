@@ -29,15 +29,22 @@ def tables_of(paths: Sequence[Path]) -> dict[str, str]:
     results = {path.stem: Results.read(path) for path in paths}
     frames = _with_references({name: found.frame for name, found in results.items()})
     tables = {
-        title: table for name, frame in frames.items() for title, table in _BUILDERS[name.partition("-")[0]](name, frame)
+        title: table
+        for name, frame in frames.items()
+        for title, table in _BUILDERS[name.partition("-")[0]](name, frame)
     }
-    runs = ([f"`{found.command}`", f"{found.seconds / 60:.0f}", found.machine] for found in results.values())
+    runs = (
+        [f"`{found.command}`", f"{found.seconds / 60:.0f}", found.machine]
+        for found in results.values()
+    )
     return tables | {"runs": markdown(["command", "minutes", "machine"], runs)}
 
 
 def filled(page: str, tables: dict[str, str]) -> str:
     """`page` with a fresh table between each `<!-- table: NAME -->` and `<!-- end -->`."""
-    return _MARKED.sub(lambda mark: f"{mark[1]}\n{choose(tables, mark[2], 'table')}\n\n{mark[3]}", page)
+    return _MARKED.sub(
+        lambda mark: f"{mark[1]}\n{choose(tables, mark[2], 'table')}\n\n{mark[3]}", page
+    )
 
 
 def update_pages(folder: Path, pages: Sequence[Path]) -> None:
@@ -61,10 +68,16 @@ def _with_references(frames: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]
     frames = dict(frames)
     if "paper-auto" in frames:
         order = pd.concat([main, frames.pop("paper-auto")])
-        frames["paper-main"] = order.sort_values("row", key=lambda rows: rows.isin(REFERENCES[1:]), kind="stable")
+        frames["paper-main"] = order.sort_values(
+            "row", key=lambda rows: rows.isin(REFERENCES[1:]), kind="stable"
+        )
     for name, frame in frames.items():
         if name.startswith("paper") and not frame["row"].isin(REFERENCES).any():
-            lent = main["row"].isin(REFERENCES) & main["task"].isin(frame["task"]) & main["seed"].isin(frame["seed"])
+            lent = (
+                main["row"].isin(REFERENCES)
+                & main["task"].isin(frame["task"])
+                & main["seed"].isin(frame["seed"])
+            )
             frames[name] = pd.concat([frame, main[lent]])
     return frames
 
@@ -79,7 +92,14 @@ def _plot_gains(frame: pd.DataFrame) -> Figure:
             heights = gain["task"].map(tasks.index) + 0.22 * (offset - 1)
             axes.plot(100 * gain["balanced_accuracy"], heights, marker, markersize=4, label=row)
         axes.axvline(0, color="black", linewidth=0.8)
-        axes.set(title=f"{domain} domains", yticks=range(len(tasks)), yticklabels=tasks, ylim=(len(tasks) - 0.5, -0.5))
-    figure.supxlabel("balanced accuracy over the ensemble's, in points; one mark for each seed", fontsize=10)
+        axes.set(
+            title=f"{domain} domains",
+            yticks=range(len(tasks)),
+            yticklabels=tasks,
+            ylim=(len(tasks) - 0.5, -0.5),
+        )
+    figure.supxlabel(
+        "balanced accuracy over the ensemble's, in points; one mark for each seed", fontsize=10
+    )
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure

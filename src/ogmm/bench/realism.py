@@ -18,7 +18,7 @@ MAX_DEGREE = 10
 
 
 def realism(model: MergedModel, sources: Sequence[GraphSet], cache: Cache) -> dict[str, float]:
-    """The median of `distances` over a merge's experts; expert `i` saw source `i % len(sources)`."""
+    """The median `distances` of a merge's experts; expert `i` saw source `i % len(sources)`."""
     if model.provenance.synthesis is None:
         return {}
     settings = settings_from(model.provenance.synthesis)

@@ -17,6 +17,6 @@ _ROWS = {
 
 
 def reported_accuracy(row: str, dataset: str) -> float | None:
-    """The paper's figure for a row of ours. It gives one for each soup, whatever the architecture."""
+    """The paper's figure for a row of ours. A soup has one, whatever the architecture."""
     figures = _ROWS.get(row.partition(" of ")[0])
     return None if figures is None else figures[_COLUMNS.index(dataset)]

@@ -37,9 +37,18 @@ MAJORITY = "majority class (needs labels)"
 POOLED = "GIN on pooled data (needs data)"
 
 
-def ratio(row: str, baseline: str, target: str, ours: float, theirs: float, unit: str = "s") -> Measurement:
+def ratio(
+    row: str, baseline: str, target: str, ours: float, theirs: float, unit: str = "s"
+) -> Measurement:
     """A measurement of the speed benchmark: our cost, and a baseline's in the same run."""
-    return {"row": row, "baseline": baseline, "target": target, "unit": unit, "ours": ours, "theirs": theirs}
+    return {
+        "row": row,
+        "baseline": baseline,
+        "target": target,
+        "unit": unit,
+        "ours": ours,
+        "theirs": theirs,
+    }
 
 
 @dataclass(frozen=True)
@@ -67,9 +76,9 @@ class Scorer:
     def references(self, experts: Sequence[Classifier]) -> Iterator[Measurement]:
         """The mean expert, the one with the best balanced accuracy, and the majority class."""
         scores = pd.DataFrame([self(expert.name, expert) for expert in experts])[list(METRICS)]
-        yield self.measurement(MEAN_EXPERT, **scores.mean().to_dict())
+        yield self.measurement(MEAN_EXPERT, **dict(scores.mean()))
         yield self.measurement(
-            BEST_EXPERT, **scores.iloc[scores["balanced_accuracy"].argmax()].to_dict()
+            BEST_EXPERT, **dict(scores.iloc[int(scores["balanced_accuracy"].argmax())])
         )
         always = majority(self.labels, len(self.graphs.classes))
         yield self.measurement(MAJORITY, **score(always.log_probs, self.labels))
@@ -137,4 +146,5 @@ def _machine() -> str:
     lines = info.read_text().splitlines() if info.exists() else []
     names = [line.partition(":")[2].strip() for line in lines if line.startswith("model name")]
     processor = names[0] if names else platform.processor() or platform.machine()
-    return f"{os.cpu_count()} cores of {processor}, torch {version('torch')}, PyG {version('torch-geometric')}"
+    libraries = f"torch {version('torch')}, PyG {version('torch-geometric')}"
+    return f"{os.cpu_count()} cores of {processor}, {libraries}"

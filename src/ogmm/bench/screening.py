@@ -38,7 +38,15 @@ def screening_ratios(setup: Setup) -> Iterator[Measurement]:
 def _predict(folder: Path, smiles: list[str], workers: int) -> tuple[float, float]:
     """Seconds, start-up included, and the main process's peak memory in MiB."""
     (folder / "in.csv").write_text("\n".join(["smiles", *smiles, ""]), encoding="utf-8")
-    command = ["predict", "merged.safetensors", "in.csv", "-o", "out.csv", "--workers", str(workers)]
+    command = [
+        "predict",
+        "merged.safetensors",
+        "in.csv",
+        "-o",
+        "out.csv",
+        "--workers",
+        str(workers),
+    ]
     start = time.perf_counter()
     done = subprocess.run(
         [sys.executable, "-c", _MEASURED, *command],

@@ -71,7 +71,9 @@ def looped_step(inversion: Inversion) -> Work:
     expert, encoder = inversion.expert, inversion.generator.encoder
     surrogate, generators = DenseLayers(expert), torch.nn.ModuleList()
     for size in inversion.generator.sizes:
-        generator = Generator(expert.features, None, size[None], "mlp", inversion.settings.temperature)
+        generator = Generator(
+            expert.features, None, size[None], "mlp", inversion.settings.temperature
+        )
         generator.encoder = encoder
         generators.append(generator)
     optimizer = torch.optim.AdamW(generators.parameters(), fused=True)
@@ -95,7 +97,13 @@ def _merging(experts: list[Expert], sources: list[GraphSet], setup: Setup) -> It
 
     usual = auto(experts)
     training = _seconds(partial(mixed_experts, sources, setup.schedule, 0, NO_CACHE))
-    yield ratio("`auto` on six experts, nothing cached", "training those six", "at most 4; goal 1", usual, training)
+    yield ratio(
+        "`auto` on six experts, nothing cached",
+        "training those six",
+        "at most 4; goal 1",
+        usual,
+        training,
+    )
     brief = Schedule(steps=2 if setup.tiny else 30)
     many = [
         trained(sources[i % 2], MIXED[i % 6], brief, f"expert-{i}", i, setup.cache)
@@ -113,14 +121,23 @@ def _merging(experts: list[Expert], sources: list[GraphSet], setup: Setup) -> It
 def _predicting(twelve: list[Expert], graphs: GraphSet, setup: Setup) -> Iterator[Measurement]:
     six, plain = twelve[:6], list(graphs)
     auto = setup.merge(six, "auto", 0)
-    student = distill(auto, graphs, settings=setup.shrunk(DistillSettings()), cache=setup.cache.folder or False)
+    student = distill(
+        auto, graphs, settings=setup.shrunk(DistillSettings()), cache=setup.cache.folder or False
+    )
     contenders = (
         ("predicting with `auto`", auto, six, "at most 1.3"),
-        ("predicting with `ogmm`, k = 2 of 12", setup.merge(twelve, "ogmm", 0), twelve, "at most 0.5"),
+        (
+            "predicting with `ogmm`, k = 2 of 12",
+            setup.merge(twelve, "ogmm", 0),
+            twelve,
+            "at most 0.5",
+        ),
         ("predicting with a student", student, six, "at most 0.4; goal 0.2"),
     )
     for row, model, experts, target in contenders:
-        times = _medians(partial(model.predict_proba, plain), partial(average_by_hand, experts, plain))
+        times = _medians(
+            partial(model.predict_proba, plain), partial(average_by_hand, experts, plain)
+        )
         yield ratio(row, f"averaging the {len(experts)} by hand", target, *times)
 
 
@@ -130,6 +147,8 @@ def average_by_hand(experts: Sequence[Expert], graphs: Sequence[Data]) -> torch.
     parts = []
     for start in range(0, len(graphs), 256):
         batch = Batch.from_data_list(graphs[start : start + 256])
-        outputs = [expert.model(batch.x, batch.edge_index, batch.batch).softmax(1) for expert in experts]
+        outputs = [
+            expert.model(batch.x, batch.edge_index, batch.batch).softmax(1) for expert in experts
+        ]
         parts.append(torch.stack(outputs).mean(0))
     return torch.cat(parts)

@@ -86,7 +86,7 @@ def run_suite(run: Run) -> Iterator[Measurement]:
 
 
 def hand_out(domains: Domains, setup: Setup, seed: int) -> tuple[Holdings, GraphSet]:
-    """The user's holdings, and the unseen graphs to score, none of which the user has a label for."""
+    """The user's holdings, and the unseen graphs to score, whose labels the user lacks."""
     order = np.random.default_rng(seed).permutation(len(domains.unseen))
     labelled, scored = domains.unseen[order[:LABELS]], domains.unseen[order[LABELS:]]
     experts = mixed_experts(domains.sources, setup.schedule, seed, setup.cache)
@@ -123,7 +123,7 @@ def build(row: str, has: Holdings, setup: Setup, seed: int) -> Classifier:
 
 @torch.no_grad()
 def _error_detection(model: Classifier, scorer: Scorer) -> dict[str, float]:
-    """The AUROC with which each signal of trust, and low confidence, picks out wrong predictions."""
+    """The AUROC with which each signal of trust, and low confidence, picks out errors."""
     assert isinstance(model, MergedModel)
     table = Table.join(model.survey(batch) for batch in model.batches(scorer.graphs))
     best = model.mixer(table)[0].max(1)

@@ -13,14 +13,24 @@ Tables = Iterator[tuple[str, str]]
 REFERENCES = ("ensemble", MEAN_EXPERT, BEST_EXPERT, MAJORITY, POOLED)
 LARGE_TASK = 300
 
-_PAPER_METRICS = {"accuracy": "accuracy", "balanced_accuracy": "balanced", "precision": "precision", "auroc": "AUROC"}
+_PAPER_METRICS = {
+    "accuracy": "accuracy",
+    "balanced_accuracy": "balanced",
+    "precision": "precision",
+    "auroc": "AUROC",
+}
 _SUITE_METRICS = {key: title for key, title in _PAPER_METRICS.items() if key != "precision"}
 _GAINS = (
     ("only the models", "auto", "ensemble", ("seen", "unseen")),
     ("profiles", "profiles", "ensemble", ("seen", "unseen")),
     ("unlabelled graphs", "unlabelled", "ensemble", ("unseen",)),
     ("32 labelled graphs", "labelled", "ensemble", ("unseen",)),
-    ("a random and a constant expert added (over `auto` without them)", "bad company", "auto", ("seen", "unseen")),
+    (
+        "a random and a constant expert added (over `auto` without them)",
+        "bad company",
+        "auto",
+        ("seen", "unseen"),
+    ),
     ("a student, with unlabelled graphs (over its teacher)", "student", "unlabelled", ("unseen",)),
     ("only the models, by `ogmm`", "ogmm", "ensemble", ("seen", "unseen")),
 )
@@ -51,66 +61,147 @@ def paper_tables(name: str, frame: pd.DataFrame) -> Tables:
 
     def accuracy(row: str, part: pd.DataFrame, dataset: str) -> str:
         figure = reported_accuracy(row, dataset)
-        return spread(part[part["task"] == dataset], "accuracy") + (f" [{figure:.1f}]" if figure else "")
+        return spread(part[part["task"] == dataset], "accuracy") + (
+            f" [{figure:.1f}]" if figure else ""
+        )
 
-    yield name, markdown(
-        ["accuracy [as reported]", *datasets, *(f"mean {title}" for title in _PAPER_METRICS.values())],
-        (
-            [row, *(accuracy(str(row), part, d) for d in datasets), *(spread(part, m) for m in _PAPER_METRICS)]
-            for row, part in merges.groupby("row", sort=False)
+    yield (
+        name,
+        markdown(
+            [
+                "accuracy [as reported]",
+                *datasets,
+                *(f"mean {title}" for title in _PAPER_METRICS.values()),
+            ],
+            (
+                [
+                    row,
+                    *(accuracy(str(row), part, d) for d in datasets),
+                    *(spread(part, m) for m in _PAPER_METRICS),
+                ]
+                for row, part in merges.groupby("row", sort=False)
+            ),
         ),
     )
     if single.any():
-        groups = merges.sort_values("task", key=lambda tasks: tasks.map(datasets.index), kind="stable")
+        groups = merges.sort_values(
+            "task", key=lambda tasks: tasks.map(datasets.index), kind="stable"
+        )
         yield f"{name}-in-full", _scores(groups, ["task", "row"], _PAPER_METRICS)
-        yield f"{name}-experts", markdown(
-            ["accuracy / balanced / AUROC", "expert", "on A", "on B", "on T"],
-            (
-                [*key, *(" / ".join(spread(own, m) for m in _SUITE_METRICS) for _, own in part.groupby("domain"))]
-                for key, part in frame[single].groupby(["task", "row"], sort=False)
+        yield (
+            f"{name}-experts",
+            markdown(
+                ["accuracy / balanced / AUROC", "expert", "on A", "on B", "on T"],
+                (
+                    [
+                        *key,
+                        *(
+                            " / ".join(spread(own, m) for m in _SUITE_METRICS)
+                            for _, own in part.groupby("domain")
+                        ),
+                    ]
+                    for key, part in frame[single].groupby(["task", "row"], sort=False)
+                ),
             ),
         )
     masked = merges[merges["masked_share"] > 0]
     if masked["row"].str.contains("MaskNN").any():
         shares = masked[masked["row"].str.contains("MaskNN|^ogmm$")].groupby("row", sort=False)
-        yield f"{name}-masked", markdown(
-            ["% of parameters masked", *datasets, "mean"],
-            ([row, *(spread(p[p["task"] == d], "masked_share") for d in datasets), spread(p, "masked_share")] for row, p in shares),
+        yield (
+            f"{name}-masked",
+            markdown(
+                ["% of parameters masked", *datasets, "mean"],
+                (
+                    [
+                        row,
+                        *(spread(p[p["task"] == d], "masked_share") for d in datasets),
+                        spread(p, "masked_share"),
+                    ]
+                    for row, p in shares
+                ),
+            ),
         )
 
 
 def suite_tables(name: str, frame: pd.DataFrame) -> Tables:
     """The tasks of one role: all scores, gains, each task, realism and the signals of trust."""
     scores = frame[frame["domain"] != "synthetic"]
-    yield name, _scores(scores.sort_values("domain", kind="stable"), ["domain", "row"], _SUITE_METRICS)
-    yield f"{name}-gains", markdown(
-        ["the user has", "domain", *_SUITE_METRICS.values(), f"worst task of {LARGE_TASK}+ graphs, balanced"],
-        (
-            [title, domain, *(spread(part, metric, "+") for metric in _SUITE_METRICS), _worst(part)]
-            for title, row, baseline, domains in _GAINS
-            for domain in domains
-            if not (part := gains(scores, row, baseline).query("domain == @domain", local_dict={"domain": domain})).empty
+    yield (
+        name,
+        _scores(scores.sort_values("domain", kind="stable"), ["domain", "row"], _SUITE_METRICS),
+    )
+    yield (
+        f"{name}-gains",
+        markdown(
+            [
+                "the user has",
+                "domain",
+                *_SUITE_METRICS.values(),
+                f"worst task of {LARGE_TASK}+ graphs, balanced",
+            ],
+            (
+                [
+                    title,
+                    domain,
+                    *(spread(part, metric, "+") for metric in _SUITE_METRICS),
+                    _worst(part),
+                ]
+                for title, row, baseline, domains in _GAINS
+                for domain in domains
+                if not (
+                    part := gains(scores, row, baseline).query(
+                        "domain == @domain", local_dict={"domain": domain}
+                    )
+                ).empty
+            ),
         ),
     )
-    rows = [row for row in ("ensemble", "auto", "profiles", "unlabelled", "ogmm") if row in set(scores["row"])]
-    yield f"{name}-tasks", markdown(
-        ["balanced accuracy", "domain", "graphs", *rows],
-        (
-            [*key, part["graphs"].iloc[0], *(spread(part[part["row"] == row], "balanced_accuracy") for row in rows)]
-            for key, part in scores.groupby(["task", "domain"], sort=False)
+    rows = [
+        row
+        for row in ("ensemble", "auto", "profiles", "unlabelled", "ogmm")
+        if row in set(scores["row"])
+    ]
+    yield (
+        f"{name}-tasks",
+        markdown(
+            ["balanced accuracy", "domain", "graphs", *rows],
+            (
+                [
+                    *key,
+                    part["graphs"].iloc[0],
+                    *(spread(part[part["row"] == row], "balanced_accuracy") for row in rows),
+                ]
+                for key, part in scores.groupby(["task", "domain"], sort=False)
+            ),
         ),
     )
-    yield from _means(f"{name}-realism", frame, "row", ["degrees", "features", "embeddings", "class_mix"])
-    yield from _means(f"{name}-trust", scores, "domain", ["disagreement_auroc", "unfamiliarity_auroc", "doubt_auroc"])
+    yield from _means(
+        f"{name}-realism", frame, "row", ["degrees", "features", "embeddings", "class_mix"]
+    )
+    yield from _means(
+        f"{name}-trust",
+        scores,
+        "domain",
+        ["disagreement_auroc", "unfamiliarity_auroc", "doubt_auroc"],
+    )
 
 
 def speed_tables(name: str, frame: pd.DataFrame) -> Tables:
     """Each ratio beside its target."""
-    yield name, markdown(
-        ["work", "baseline", "ours", "theirs", "ratio", "target"],
-        (
-            [m["row"], m["baseline"], *(f"{m[k]:.3g} {m['unit']}" for k in ("ours", "theirs")), f"**{m['ours'] / m['theirs']:.2f}**", m["target"]]
-            for m in frame.to_dict("records")
+    yield (
+        name,
+        markdown(
+            ["work", "baseline", "ours", "theirs", "ratio", "target"],
+            (
+                [
+                    m["row"],
+                    m["baseline"],
+                    *(f"{m[k]:.3g} {m['unit']}" for k in ("ours", "theirs")),
+                    f"**{m['ours'] / m['theirs']:.2f}**",
+                    m["target"],
+                ]
+                for m in frame.to_dict("records")
+            ),
         ),
     )
 
@@ -118,7 +209,9 @@ def speed_tables(name: str, frame: pd.DataFrame) -> Tables:
 def gains(scores: pd.DataFrame, row: str, baseline: str) -> pd.DataFrame:
     """One row's scores less another's, paired by task, domain and seed."""
     indexed = scores.set_index(["task", "domain", "seed", "graphs"])
-    ours, theirs = (indexed.loc[indexed["row"] == name, list(_SUITE_METRICS)] for name in (row, baseline))
+    ours, theirs = (
+        indexed.loc[indexed["row"] == name, list(_SUITE_METRICS)] for name in (row, baseline)
+    )
     return (ours - theirs).dropna(how="all").reset_index()
 
 
@@ -129,11 +222,19 @@ def _worst(gain: pd.DataFrame) -> str:
 
 def _scores(frame: pd.DataFrame, keys: list[str], metrics: dict[str, str]) -> str:
     groups = frame.groupby(keys, sort=False)
-    return markdown([*keys, *metrics.values()], ([*key, *(spread(part, m) for m in metrics)] for key, part in groups))
+    return markdown(
+        [*keys, *metrics.values()],
+        ([*key, *(spread(part, m) for m in metrics)] for key, part in groups),
+    )
 
 
 def _means(name: str, frame: pd.DataFrame, key: str, columns: list[str]) -> Tables:
     if set(columns) <= set(frame.columns):
         means = frame.groupby(key)[columns].mean().dropna()
         header = [key, *(column.removesuffix("_auroc").replace("_", " ") for column in columns)]
-        yield name, markdown(header, ([index, *(f"{v:.2f}" for v in row)] for index, row in means.iterrows()))
+        yield (
+            name,
+            markdown(
+                header, ([index, *(f"{v:.2f}" for v in row)] for index, row in means.iterrows())
+            ),
+        )

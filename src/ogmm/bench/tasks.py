@@ -6,6 +6,7 @@ Defaults are chosen on the `tuning` tasks only. The `reporting` tasks use other 
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Literal
 
@@ -121,8 +122,9 @@ def _by_scaffold(graphs: GraphSet) -> list[list[int]]:
     """Thirds that share no Bemis-Murcko scaffold, from the commonest scaffolds to the rarest."""
     murcko = require_extra("rdkit.Chem.Scaffolds.MurckoScaffold", "chem", "a scaffold split")
     groups: dict[str, list[int]] = {}
-    for index, graph in enumerate(graphs):
-        groups.setdefault(murcko.MurckoScaffoldSmiles(graph.smiles), []).append(index)
+    with import_module("rdkit.rdBase").BlockLogs():
+        for index, graph in enumerate(graphs):
+            groups.setdefault(murcko.MurckoScaffoldSmiles(graph.smiles), []).append(index)
     domains: list[list[int]] = [[], [], []]
     for group in sorted(groups.values(), key=len, reverse=True):
         domains[3 * sum(map(len, domains)) // len(graphs)].extend(group)

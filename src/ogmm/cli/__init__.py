@@ -19,12 +19,19 @@ from ogmm.cli.options import with_groups
 from ogmm.runtime.errors import OGMMError, OGMMWarning
 from ogmm.runtime.progress import show_progress, stderr
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
 benchmarks = typer.Typer(no_args_is_help=True, help="Run the benchmarks.", rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
-def root(show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False) -> None:
+def root(
+    show: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
     """Merge graph neural networks that were trained apart, without their training data."""
     if show:
         typer.echo(f"ogmm {version('ogmm')}")
@@ -68,8 +75,8 @@ for _command in (
     export.export,
 ):
     app.command()(_guarded(with_groups(_command)))
-for _command in (bench.paper, bench.suite, bench.speed, bench.tables):
-    benchmarks.command()(_guarded(with_groups(_command)))
+for _benchmark in (bench.paper, bench.suite, bench.speed, bench.tables):
+    benchmarks.command()(_guarded(with_groups(_benchmark)))
 app.add_typer(benchmarks, name="bench")
 
 

@@ -21,9 +21,15 @@ Seeds = Annotated[int | None, Option(min=1, help="The number of seeds, in place 
 class BenchOptions:
     """Where a benchmark reads and writes."""
 
-    data: Annotated[Path | None, Option(help="The folder of the data sets; else PyG downloads them.")] = None
-    out: Annotated[Path, Option("--out", "-o", help="The folder for the JSON results.")] = Path("results")
-    tiny: Annotated[bool, Option("--tiny", help="Only test the code: a few steps of everything.")] = False
+    data: Annotated[
+        Path | None, Option(help="The folder of the data sets; else PyG downloads them.")
+    ] = None
+    out: Annotated[Path, Option("--out", "-o", help="The folder for the JSON results.")] = Path(
+        "results"
+    )
+    tiny: Annotated[
+        bool, Option("--tiny", help="Only test the code: a few steps of everything.")
+    ] = False
 
     def setup(self) -> Setup:
         from ogmm.bench.setup import Setup
@@ -35,9 +41,15 @@ class BenchOptions:
 def paper(
     bench: BenchOptions,
     jobs: JobOptions,
-    experts: Annotated[Path | None, Option(help="The authors' checkpoints; else experts are trained.")] = None,
-    part: Annotated[list[str] | None, Option(help="main, auto, ablations, k, sweeps or edges-per-node.")] = None,
-    sweep: Annotated[list[str] | None, Option(metavar="KEY=A,B,C", help="Try these values of a setting.")] = None,
+    experts: Annotated[
+        Path | None, Option(help="The authors' checkpoints; else experts are trained.")
+    ] = None,
+    part: Annotated[
+        list[str] | None, Option(help="main, auto, ablations, k, sweeps or edges-per-node.")
+    ] = None,
+    sweep: Annotated[
+        list[str] | None, Option(metavar="KEY=A,B,C", help="Try these values of a setting.")
+    ] = None,
     dataset: Annotated[list[str] | None, Option(help="Only these data sets.")] = None,
     seeds: Seeds = None,
 ) -> None:
@@ -49,7 +61,14 @@ def paper(
     with jobs.open() as executor:
         _print(
             bench_paper(
-                bench.setup(), bench.out, executor, authors=experts and experts.resolve(), parts=part or (), sweeps=sweeps, datasets=dataset or (), seeds=seeds
+                bench.setup(),
+                bench.out,
+                executor,
+                authors=experts and experts.resolve(),
+                parts=part or (),
+                sweeps=sweeps,
+                datasets=dataset or (),
+                seeds=seeds,
             )
         )
 
@@ -57,16 +76,32 @@ def paper(
 def suite(
     bench: BenchOptions,
     jobs: JobOptions,
-    role: Annotated[list[str] | None, Option(help="Only the tuning, or the reporting, tasks.")] = None,
-    task: Annotated[list[str] | None, Option(help="Only these tasks, such as hERG/PubChem.")] = None,
-    row: Annotated[list[str] | None, Option(help="Only these rows; any merge method is one.")] = None,
+    role: Annotated[
+        list[str] | None, Option(help="Only the tuning, or the reporting, tasks.")
+    ] = None,
+    task: Annotated[
+        list[str] | None, Option(help="Only these tasks, such as hERG/PubChem.")
+    ] = None,
+    row: Annotated[
+        list[str] | None, Option(help="Only these rows; any merge method is one.")
+    ] = None,
     seeds: Seeds = None,
 ) -> None:
     """Many shifts on many data sets, scored on seen and unseen domains."""
     from ogmm.bench.runner import bench_suite
 
     with jobs.open() as executor:
-        _print(bench_suite(bench.setup(), bench.out, executor, roles=role or (), rows=row or (), tasks=task or (), seeds=seeds))
+        _print(
+            bench_suite(
+                bench.setup(),
+                bench.out,
+                executor,
+                roles=role or (),
+                rows=row or (),
+                tasks=task or (),
+                seeds=seeds,
+            )
+        )
 
 
 def speed(bench: BenchOptions) -> None:
@@ -78,7 +113,10 @@ def speed(bench: BenchOptions) -> None:
 
 def tables(
     results: Annotated[Path, Argument(help="A folder of JSON results.")],
-    update: Annotated[list[Path] | None, Option(help="Rewrite the marked tables in these Markdown files, and draw the plots.")] = None,
+    update: Annotated[
+        list[Path] | None,
+        Option(help="Rewrite the marked tables in these Markdown files, and draw the plots."),
+    ] = None,
 ) -> None:
     """Print the tables of earlier runs."""
     from ogmm.bench.pages import result_files, update_pages

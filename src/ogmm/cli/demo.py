@@ -15,7 +15,9 @@ from ogmm.storage.atomic import make_folder
 def demo(
     reading: DataOptions,
     out: Annotated[Path, Option("--out", "-o", help="The folder to write to.")] = Path("ogmm-demo"),
-    data: Annotated[Path | None, Option(help="A real data set, which --split cuts in three.")] = None,
+    data: Annotated[
+        Path | None, Option(help="A real data set, which --split cuts in three.")
+    ] = None,
     report: Report = None,
     seed: Seed = 0,
     device: DeviceName = "cpu",
@@ -29,7 +31,7 @@ def demo(
     check_outputs([target, report], [data])
     if data is None:
         domains = demo.generated_domains(seed, out / "unseen.jsonl")
-        echo("The graphs are generated: three domains that differ in size, density, types and class mix.")
+        echo("The graphs are generated: three domains that differ in size, types and class mix.")
     else:
         split = reading.split or "density"
         domains = demo.real_domains(replace(reading, split=None).read(data), split)

@@ -2,7 +2,18 @@
 
 from typer import echo
 
-from ogmm.cli.options import Changes, DataOptions, DeviceName, JobOptions, Model, Out, Seed, Unlabeled, check_outputs, settings_of
+from ogmm.cli.options import (
+    Changes,
+    DataOptions,
+    DeviceName,
+    JobOptions,
+    Model,
+    Out,
+    Seed,
+    Unlabeled,
+    check_outputs,
+    settings_of,
+)
 
 
 def distill(
@@ -22,6 +33,8 @@ def distill(
     teacher = ogmm.load(model, allow_import=reading.allow_import, device=device)
     graphs = reading.read_for(teacher, unlabeled, labels=False) if unlabeled else None
     with jobs.open() as executor:
-        student = ogmm.distill(teacher, graphs, seed, settings=settings_of(changes), executor=executor)
+        student = ogmm.distill(
+            teacher, graphs, seed, settings=settings_of(changes), executor=executor
+        )
     student.save(out)
     echo(f"Wrote {out}: a student of {sum(p.numel() for p in student.parameters()):,} parameters")

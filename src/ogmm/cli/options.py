@@ -30,8 +30,15 @@ Report = Annotated[Path | None, Option(help="Also write this HTML report.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 DeviceName = Annotated[str, Option(help="The torch device, such as cuda:0.")]
 Unlabeled = Annotated[Path | None, Option(help="Graphs of the new domain; labels are ignored.")]
-Changes = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")]
-AllowImport = Annotated[bool, Option("--allow-import", help="Import, and so run, the classes and functions that the files name.")]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting.")
+]
+AllowImport = Annotated[
+    bool,
+    Option(
+        "--allow-import", help="Import, and so run, the classes and functions that the files name."
+    ),
+]
 
 
 @dataclass(frozen=True)
@@ -39,14 +46,25 @@ class DataOptions:
     """How a command reads each of its data files."""
 
     label: Annotated[str | None, Option(help="The column of labels.")] = None
-    threshold: Annotated[float | None, Option(help="Labels from this number up are class 1.")] = None
+    threshold: Annotated[float | None, Option(help="Labels from this number up are class 1.")] = (
+        None
+    )
     smiles: Annotated[str | None, Option(help="The column of SMILES, where several fit.")] = None
     id_column: Annotated[str | None, Option("--id", help="The column that names each row.")] = None
-    where: Annotated[list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep these rows. Repeat it for more values.")] = None
-    split: Annotated[str | None, Option(help="Cut into thirds by density or edges-per-node.")] = None
+    where: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=VALUE", help="Keep these rows. Repeat it for more values."),
+    ] = None
+    split: Annotated[str | None, Option(help="Cut into thirds by density or edges-per-node.")] = (
+        None
+    )
     domain: Annotated[str | None, Option(help="The third to keep: A, B or T.")] = None
-    vocabulary: Annotated[Path | None, Option(help="The training file, for a model that stores no names.")] = None
-    featurizer: Annotated[str | None, Option(help="For molecules: elements, pyg, ogb or module:function.")] = None
+    vocabulary: Annotated[
+        Path | None, Option(help="The training file, for a model that stores no names.")
+    ] = None
+    featurizer: Annotated[
+        str | None, Option(help="For molecules: elements, pyg, ogb or module:function.")
+    ] = None
     allow_import: AllowImport = False
 
     def source(self, path: Path) -> Source:
@@ -56,7 +74,15 @@ class DataOptions:
         for column, value in pairs(self.where, "--where"):
             where.setdefault(column, []).append(value)
         return Source(
-            path, self.label, self.smiles, self.id_column, self.threshold, where or None, self.split, self.domain, self.vocabulary
+            path,
+            self.label,
+            self.smiles,
+            self.id_column,
+            self.threshold,
+            where or None,
+            self.split,
+            self.domain,
+            self.vocabulary,
         )
 
     def read(self, path: Path) -> GraphSet:
@@ -64,7 +90,9 @@ class DataOptions:
         from ogmm.graphs.readers import read_source
         from ogmm.workflows.data import find_featurizer
 
-        return read_source(self.source(path), featurizer=find_featurizer(self.featurizer, self.allow_import))
+        return read_source(
+            self.source(path), featurizer=find_featurizer(self.featurizer, self.allow_import)
+        )
 
     def read_for(self, terms: Terms, source: Path | Source, *, labels: bool = True) -> GraphSet:
         """The graphs in a model's encoding."""
@@ -79,7 +107,9 @@ class JobOptions:
     """Where independent jobs run."""
 
     workers: Annotated[int, Option(min=1, help="The number of local processes.")] = 1
-    cluster: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run the jobs on.")] = None
+    cluster: Annotated[
+        str | None, Option(metavar="ADDRESS", help="A Dask scheduler to run the jobs on.")
+    ] = None
 
     def open(self) -> AbstractContextManager[Executor | None]:
         return open_executor(self.workers, self.cluster)
@@ -88,7 +118,9 @@ class JobOptions:
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer the fields of each dataclass parameter as options, and hand back the dataclass."""
     parameters = inspect.signature(command, eval_str=True).parameters
-    groups = {name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in parameters.items() if is_dataclass(p.annotation)
+    }
     flat = [p for name, p in parameters.items() if name not in groups]
     for group in groups.values():
         flat += inspect.signature(group, eval_str=True).parameters.values()
@@ -96,7 +128,9 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         for name, group in groups.items():
-            arguments[name] = group(**{field.name: arguments.pop(field.name) for field in fields(group)})
+            arguments[name] = group(
+                **{field.name: arguments.pop(field.name) for field in fields(group)}
+            )
         command(**arguments)
 
     keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in flat]
@@ -122,7 +156,7 @@ def settings_of(changes: Iterable[str] | None) -> dict[str, object]:
 
 
 def check_outputs(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
-    """Fail before any long work if an output cannot be written, or would replace another file in use."""
+    """Fail before long work if an output cannot be written, or would replace a file in use."""
     used = [path.resolve() for path in inputs if path]
     for output in filter(None, outputs):
         if output.resolve() in used:

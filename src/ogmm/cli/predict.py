@@ -14,7 +14,10 @@ def predict(
     out: Out,
     reading: DataOptions,
     jobs: JobOptions,
-    trust: Annotated[bool, Option("--trust", help="Add the experts' disagreement and each graph's unfamiliarity.")] = False,
+    trust: Annotated[
+        bool,
+        Option("--trust", help="Add the experts' disagreement and each graph's unfamiliarity."),
+    ] = False,
     device: DeviceName = "cpu",
 ) -> None:
     """Write each graph's class, probabilities and expert weights to a CSV file."""
@@ -26,9 +29,11 @@ def predict(
     loaded = ogmm.load(model, allow_import=reading.allow_import, device=device)
     featurizer = featurizer_for(loaded, reading.featurizer, reading.allow_import)
     with jobs.open() as executor:
-        tally = predict_file(loaded, reading.source(data), out, featurizer=featurizer, trust=trust, executor=executor)
+        tally = predict_file(
+            loaded, reading.source(data), out, featurizer=featurizer, trust=trust, executor=executor
+        )
     if tally.failed:
         warn(f"{tally.failed:,} rows have no prediction; the note column gives the reason")
     if tally.remarked:
-        warn(f"{tally.remarked:,} predictions have a remark in the note column, such as an unknown type")
+        warn(f"{tally.remarked:,} predictions have a note, such as an unknown node type")
     echo(f"Wrote {out}: {tally.rows:,} rows")

@@ -16,5 +16,7 @@ def profile(expert: Model, data: Data, out: Out, reading: DataOptions) -> None:
     profiled = model.with_profile(reading.read_for(model, data))
     profiled.save(out)
     assert profiled.profile is not None
-    print_facts("This is all that the profile holds:", profile_facts(profiled.profile, model.classes))
+    print_facts(
+        "This is all that the profile holds:", profile_facts(profiled.profile, model.classes)
+    )
     echo(f"Wrote {out}")

@@ -30,7 +30,9 @@ def train(
     architecture = Architecture.parse(shape, "the architecture")
     schedule = Schedule.parse({"steps": steps}, "the schedule")
     graphs = reading.read(data)
-    expert = train_expert(graphs, architecture, schedule, name=name or out.stem, seed=seed, device=device)
+    expert = train_expert(
+        graphs, architecture, schedule, name=name or out.stem, seed=seed, device=device
+    )
     (expert.with_profile(graphs) if profile else expert).save(out)
     extra = ", with a profile that `ogmm inspect --profile` shows" if profile else ""
     echo(f"Wrote {out}: a {arch.upper()} trained on {len(graphs):,} graphs{extra}")

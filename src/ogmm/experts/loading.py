@@ -124,7 +124,8 @@ def restore_expert(
     """The inverse of `Expert.contents`. A user's class comes as `model`, or by its import path."""
     weights = unnest("weights", tensors)
     if isinstance(model, Expert):
-        model, call = model.model, call or model.findings.call
+        call = call or model.findings.call
+        model = model.model
     with naming(f"expert {record.name!r}"):
         if record.architecture is not None:
             model = _backbone(record.architecture, record.features, len(record.classes), weights)
@@ -174,7 +175,7 @@ def _with_weights(model: nn.Module, weights: Tensors) -> nn.Module:
 
 @torch.no_grad()
 def _check_behaviour(expert: Expert, probe: Tensors) -> None:
-    """Weights fit many classes; only the outputs show that this is the code they were saved from."""
+    """Weights fit many classes; only the outputs show that this is the right one."""
     try:
         saved = probe.pop("log_probs").exp()
         found = expert.log_probs(Batch(**probe).to(expert.device)).exp().cpu()

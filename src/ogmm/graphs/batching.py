@@ -1,6 +1,7 @@
 """From the many ways to hold graphs to checked batches, and back."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias, cast
 
 import torch
 from torch import Tensor
@@ -11,7 +12,7 @@ from ogmm.graphs.features import Features
 from ogmm.runtime.errors import OGMMError
 from ogmm.runtime.seeding import seeded
 
-Graphs = Iterable[Data] | Data
+Graphs: TypeAlias = Iterable[Data] | Data
 """A list of `Data`, a dataset, a `DataLoader`, a `Batch` or one graph."""
 
 NODES_PER_BATCH = 8192
@@ -30,7 +31,7 @@ def as_sequence(graphs: Graphs) -> Sequence[Data]:
         raise OGMMError(
             f"expected graphs, not a {type(graphs).__name__}; read a file with ogmm.read_graphs"
         )
-    return graphs if isinstance(graphs, Sequence) else list(graphs)
+    return graphs if isinstance(graphs, Sequence) else list(cast(Iterable[Data], graphs))
 
 
 def assemble(

@@ -40,8 +40,12 @@ def generate(domain: Domain, count: int, rng: np.random.Generator) -> list[nx.Gr
     for _ in range(count):
         size, active = int(rng.integers(*domain.sizes)), bool(rng.random() < domain.active_share)
         graph = nx.Graph(label=CLASSES[active])
-        graph.add_nodes_from((node, {"type": str(rng.choice(TYPES, p=domain.type_mix))}) for node in range(size))
-        graph.add_edges_from((node, int(rng.integers(max(0, node - 4), node))) for node in range(1, size))
+        graph.add_nodes_from(
+            (node, {"type": str(rng.choice(TYPES, p=domain.type_mix))}) for node in range(size)
+        )
+        graph.add_edges_from(
+            (node, int(rng.integers(max(0, node - 4), node))) for node in range(1, size)
+        )
         for _ in range(rng.poisson(domain.shortcuts * size)):
             graph.add_edge(*map(int, rng.choice(size, 2, replace=False)))
         for _ in range(1 + rng.poisson(1.5)):

@@ -48,5 +48,7 @@ def probe_batch(
             start += size
         one_way = torch.tensor(sorted(set(pairs))).T
         x = random_rows(features, start)
-        edge_attr = edge_features and random_rows(edge_features, one_way.size(1)).repeat(2, 1)
+        edge_attr = (
+            random_rows(edge_features, one_way.size(1)).repeat(2, 1) if edge_features else None
+        )
     return assemble(x, torch.cat([one_way, one_way.flip(0)], 1), torch.tensor(sizes), edge_attr)

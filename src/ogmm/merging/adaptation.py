@@ -32,22 +32,24 @@ def adapt_to_unlabelled(mixer: Mixer, gate: EvidenceGate, table: Table) -> None:
     A lopsided mean prediction may be bias or a truly lopsided domain, so only part is taken out.
     """
     trust = len(table) / (len(table) + HALF_TRUST)
-    gate.base -= trust * DOMAIN_SHARPNESS * gate.strain(table).mean(0)
+    gate.base.data -= trust * DOMAIN_SHARPNESS * gate.strain(table).mean(0)
     centring = torch.where(
         mixer.expert_prior.any(1, keepdim=True), CENTRING, CENTRING_WITHOUT_PRIOR
     )
-    mixer.expert_bias -= (
+    mixer.expert_bias.data -= (
         trust * centring * log_prior(mixer.adjust(table).exp().mean(0), mixer.knows)
     )
 
 
 def adapt_to_prior(mixer: Mixer, prior: Tensor, unlabelled: Table | None) -> None:
     """Apply Bayes' rule with the class mix, then move the mean prediction on the domain to it."""
-    mixer.bias += prior.log() - prior.log().mean()
+    mixer.bias.data += prior.log() - prior.log().mean()
     if unlabelled is not None:
         start = mixer.bias.clone()
         for _ in range(20):
-            mixer.bias += prior.log() - mixer(unlabelled)[0].exp().mean(0).clamp(min=1e-6).log()
+            mixer.bias.data += (
+                prior.log() - mixer(unlabelled)[0].exp().mean(0).clamp(min=1e-6).log()
+            )
         mixer.bias.copy_(start.lerp(mixer.bias, len(unlabelled) / (len(unlabelled) + HALF_TRUST)))
 
 

@@ -40,7 +40,11 @@ def restore_merge(
     ]
     with warnings.catch_warnings(action="ignore", category=OGMMWarning):  # said when it was made
         panel = Panel.of(experts)
-    if (panel.features, panel.edge_features, panel.classes) != (record.features, record.edge_features, record.classes):
+    if (panel.features, panel.edge_features, panel.classes) != (
+        record.features,
+        record.edge_features,
+        record.classes,
+    ):
         raise OGMMError("its features or classes do not fit its experts")
     masks = [unnest(f"masks.{i}", tensors) for i in range(len(experts))]
     state = unnest("mixer", tensors)

@@ -4,7 +4,7 @@ import math
 
 import torch
 from scipy.stats import rankdata
-from torch import Tensor
+from torch import Tensor, nn
 
 from ogmm.experts.expert import Expert
 from ogmm.experts.taps import LINEAR_LAYERS
@@ -100,8 +100,12 @@ def _agreement(probs: Tensor) -> Tensor:
 def _is_untrained(expert: Expert) -> bool:
     """Whether every linear layer still fills, and stays inside, its uniform initial range.
 
-    The first steps of training carry some weights of a layer past that bound.
+    The first steps of training carry some weights of a layer past that bound, and move the scales
+    of BatchNorm layers off 1.
     """
+    norms = (layer for layer in expert.model.modules() if isinstance(layer, nn.BatchNorm1d))
+    if any(layer.affine and (layer.weight != 1).any() for layer in norms):
+        return False
     layers = [layer for layer in expert.model.modules() if isinstance(layer, LINEAR_LAYERS)]
     filled = []
     for layer in layers:

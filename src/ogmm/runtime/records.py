@@ -32,7 +32,7 @@ class Record(BaseModel):
             raise OGMMError(f"{source}: {listing(problems, most=3)}") from error
 
     def updated(self, changes: Mapping[str, object], source: object) -> Self:
-        """A validated copy with `changes`, whose keys may be nested or dotted: `synthesis.steps`."""
+        """A validated copy with `changes`, whose keys may be dotted, as in `synthesis.steps`."""
         data = self.model_dump()
         _update(data, changes)
         return self.parse(data, source)

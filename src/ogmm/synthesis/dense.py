@@ -13,6 +13,9 @@ from torch.nn.functional import leaky_relu
 from torch_geometric.data import Batch
 from torch_geometric.nn import GATConv, GCNConv, GINConv, GraphConv, SAGEConv
 
+GRAPHS_AT_ONCE = 64
+"""Few enough for the attention matrices to stay in the processor's cache."""
+
 
 @dataclass(frozen=True)
 class Padded:
@@ -34,7 +37,7 @@ class Padded:
         """`[nodes, ...]` to `[G, n, ...]`."""
         shape = self.adjacency.shape[:2]
         padded = rows.new_zeros(shape.numel(), *rows.shape[1:]).index_copy(0, self.slot, rows)
-        return padded.unflatten(0, shape)
+        return padded.view(*shape, *rows.shape[1:])
 
     def unpad(self, padded: Tensor) -> Tensor:
         """The inverse of `pad`."""
@@ -60,15 +63,21 @@ def _gcn(layer: GCNConv, x: Tensor, graphs: Padded) -> Tensor:
 def _gat(layer: GATConv, x: Tensor, graphs: Padded) -> Tensor:
     adjacency = graphs.with_loops(layer.add_self_loops)[:, None]
     values = graphs.pad(layer.lin(x).unflatten(1, (layer.heads, -1))).transpose(1, 2).contiguous()
+    parts = zip(values.split(GRAPHS_AT_ONCE), adjacency.split(GRAPHS_AT_ONCE), strict=True)
+    heads = graphs.unpad(torch.cat([_attend(layer, *part).transpose(1, 2) for part in parts]))
+    return _biased(layer, heads.flatten(1) if layer.concat else heads.mean(1))
+
+
+def _attend(layer: GATConv, values: Tensor, adjacency: Tensor) -> Tensor:
+    """Each node's attention-weighted mean of its neighbours' `values` `[G, heads, n, width]`."""
     source, target = (values @ torch.stack([layer.att_src[0], layer.att_dst[0]], 2)).unbind(3)
-    scores = leaky_relu(target[..., None] + source[..., None, :], layer.negative_slope)
+    scores = leaky_relu(
+        target[..., None] + source[..., None, :], layer.negative_slope, inplace=True
+    )
     best = (scores.detach() - 1e30 * (1 - adjacency.detach())).amax(3, keepdim=True)
     # Capping an absent pair at the best present one bounds its gradient as a real flip is bounded.
-    attention = (scores - best).clamp(max=0).exp() * adjacency
-    heads = graphs.unpad(
-        (attention @ values / attention.sum(3, keepdim=True).clamp(min=1)).transpose(1, 2)
-    )
-    return _biased(layer, heads.flatten(1) if layer.concat else heads.mean(1))
+    attention = (scores - best).clamp(max=0).exp_() * adjacency
+    return attention @ values / attention.sum(3, keepdim=True).clamp(min=1)
 
 
 def _gin(layer: GINConv, x: Tensor, graphs: Padded) -> Any:

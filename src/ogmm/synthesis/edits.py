@@ -132,7 +132,7 @@ class Editor:
         )
 
     def _borrow(self, part: str, count: int) -> Rows:
-        rows: Rows = getattr(self.population[self.rng.integers(len(self.population))], part)
+        rows: Rows = getattr(self.population[int(self.rng.integers(len(self.population)))], part)
         return rows[self.rng.integers(len(rows), size=count)]
 
     def _shortcuts(self, pairs: Pairs, size: int, count: int) -> Pairs:

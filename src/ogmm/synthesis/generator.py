@@ -16,6 +16,9 @@ EdgeModel = Literal["mlp", "bernoulli", "fixed"]
 RANDOM_DEGREE = 3.0
 """The mean degree of `fixed` edges, and of `bernoulli` ones before they learn."""
 
+PAIRS_AT_ONCE = 16_384
+"""Few enough for the edge encoder's activations to stay in the processor's cache."""
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -112,10 +115,12 @@ class EdgeMLP(nn.Module):
 
     def forward(self, x: Tensor, pairs: Tensor) -> Tensor:
         left, right = self.left(x), self.right(x)
-        forth = torch.cat([left, right], 1).index_select(0, pairs[0])
-        back = torch.cat([right, left], 1).index_select(0, pairs[1])
-        logits: Tensor = self.rest((forth + back).view(2 * pairs.size(1), -1))
-        return logits.view(-1, 2).mean(1)
+        forth, back = torch.cat([left, right], 1), torch.cat([right, left], 1)
+        logits = []
+        for first, second in pairs.split(PAIRS_AT_ONCE, dim=1):
+            both_ways = forth.index_select(0, first) + back.index_select(0, second)
+            logits.append(self.rest(both_ways.view(2 * len(first), -1)).view(-1, 2).mean(1))
+        return torch.cat(logits)
 
 
 class Generator(nn.Module):
@@ -142,7 +147,7 @@ class Generator(nn.Module):
         self.register_buffer("sizes", sizes)
         self.register_buffer("pairs", torch.cat(pairs, 1))
         self.node_rows = FreeRows(features, int(sizes.sum()))
-        self.edge_rows = edge_features and FreeRows(edge_features, self.pairs.size(1))
+        self.edge_rows = FreeRows(edge_features, self.pairs.size(1)) if edge_features else None
         chance = (
             (RANDOM_DEGREE / (sizes - 1)).clamp(max=0.9).repeat_interleave(sizes * (sizes - 1) // 2)
         )

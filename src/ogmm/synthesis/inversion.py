@@ -1,4 +1,4 @@
-"""OGMM's stage 1 (Wang et al., ICLR 2026): invert an expert into labelled graphs by gradient descent."""
+"""OGMM's stage 1 (Wang et al., ICLR 2026): invert an expert by gradient descent."""
 
 from dataclasses import dataclass, replace
 from typing import Annotated, Self

@@ -12,7 +12,6 @@ import pandas as pd
 from ogmm.api import merge
 from ogmm.evaluation.comparison import evaluate
 from ogmm.experts.backbones import Architecture
-from ogmm.experts.classifier import Classifier
 from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule, train_expert
 from ogmm.graphs import generated
@@ -21,6 +20,7 @@ from ogmm.graphs.generated import generate
 from ogmm.graphs.graphset import GraphSet
 from ogmm.graphs.readers import from_networkx
 from ogmm.graphs.splits import split_domains
+from ogmm.merging.model import MergedModel
 from ogmm.runtime.seeding import Device, derive_seed
 from ogmm.storage.atomic import write_text
 
@@ -31,9 +31,9 @@ SETTINGS: dict[str, dict[str, object]] = {"auto": {}, "ogmm": {}}
 
 @dataclass(frozen=True)
 class Outcome:
-    """The default merge, and the scores on domain T of both merges and all that they should beat."""
+    """The default merge, and the scores of both merges and their rivals on domain T."""
 
-    merged: Classifier
+    merged: MergedModel | Expert
     scores: pd.DataFrame
 
 
@@ -45,7 +45,9 @@ def generated_domains(seed: int, unseen_file: Path) -> dict[str, GraphSet]:
     lines = (json.dumps(nx.node_link_data(graph, edges="edges")) + "\n" for graph in made["T"])
     write_text(unseen_file, "".join(lines))
     features = Features.one_hot(generated.TYPES)
-    return {name: from_networkx(graphs, features, generated.CLASSES) for name, graphs in made.items()}
+    return {
+        name: from_networkx(graphs, features, generated.CLASSES) for name, graphs in made.items()
+    }
 
 
 def real_domains(graphs: GraphSet, split: str) -> dict[str, GraphSet]:
@@ -71,6 +73,8 @@ def train_experts(domains: Mapping[str, GraphSet], seed: int, device: Device) ->
 
 def compare_merges(experts: list[Expert], unseen: GraphSet, seed: int) -> Outcome:
     """Merge by the default and by OGMM, from the experts alone, and only then look at `unseen`."""
-    default, paper = (merge(experts, method, seed=seed, settings=own) for method, own in SETTINGS.items())
+    default, paper = (
+        merge(experts, method, seed=seed, settings=own) for method, own in SETTINGS.items()
+    )
     table = evaluate(default, unseen)
     return Outcome(default, pd.concat([table[:1], evaluate(paper, unseen)[:1], table[1:]]))

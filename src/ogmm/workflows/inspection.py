@@ -18,7 +18,9 @@ def expert_facts(expert: Expert) -> Facts:
     kind = type(model).__name__
     if isinstance(model, Backbone):
         spec = model.architecture
-        kind = f"built-in {spec.kind.upper()}, {spec.layers} x {spec.hidden}, {spec.pooling} pooling"
+        kind = (
+            f"built-in {spec.kind.upper()}, {spec.layers} x {spec.hidden}, {spec.pooling} pooling"
+        )
     facts = {
         "model": f"{kind}, {sum(p.numel() for p in model.parameters()):,} parameters",
         "called as": getattr(found.call, "__name__", str(found.call)),
@@ -27,7 +29,8 @@ def expert_facts(expert: Expert) -> Facts:
         "classes": _classes(expert.classes),
         "output": found.output + ("" if found.output_key is None else f" at {found.output_key!r}"),
         "head": listing(found.head) or "none found, so OGMM cannot mask it",
-        "BatchNorm": listing(found.norms) or "none, so only a profile can say what it was trained on",
+        "BatchNorm": listing(found.norms)
+        or "none, so only a profile can say what it was trained on",
         "profile": f"of {sum(expert.profile.class_counts):,} graphs" if expert.profile else "none",
     }
     if problem := flaw_of(expert) or (found.needs_own_batch and "depends on batch mates"):
@@ -52,7 +55,8 @@ def profile_facts(profile: Profile, classes: Classes) -> Facts:
     """Every number in a profile."""
     counts = zip(classes, profile.class_counts, strict=True)
     return {f"graphs of class {name}": str(count) for name, count in counts} | {
-        name: f"mean {spread.mean:g}, std {spread.std:g}" for name, spread in profile.descriptors.items()
+        name: f"mean {spread.mean:g}, std {spread.std:g}"
+        for name, spread in profile.descriptors.items()
     }
 
 

@@ -39,7 +39,9 @@ class Tally:
     remarked: int = 0
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(self.rows + other.rows, self.failed + other.failed, self.remarked + other.remarked)
+        return Tally(
+            self.rows + other.rows, self.failed + other.failed, self.remarked + other.remarked
+        )
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,9 @@ class ShardJob:
         rows, classes = self.encoder.encode(entries), self.model.classes
         with repeatable(0), torch.no_grad():
             batches = self.model.batches([row.graph for row in rows if row.graph is not None])
-            numbers = iter([values for batch in batches for values in self._numbers(batch).tolist()])
+            numbers = iter(
+                [values for batch in batches for values in self._numbers(batch).tolist()]
+            )
         lines, blank, failed, remarked = [], [""] * (1 + len(self.number_columns)), 0, 0
         for row in rows:
             values, note = ([] if row.graph is None else next(numbers)), row.note

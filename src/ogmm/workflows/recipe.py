@@ -5,18 +5,18 @@ from collections.abc import Mapping, Sequence
 from functools import reduce
 from operator import add
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, JsonValue, model_validator
 
 from ogmm.api import load
-from ogmm.merging.model import MergedModel
 from ogmm.experts.calling import OutputKind
 from ogmm.experts.expert import Expert
 from ogmm.experts.loading import load_expert, naming
 from ogmm.experts.record import Origin, import_object
 from ogmm.graphs.features import Features
 from ogmm.graphs.readers import FEATURIZERS, Source
+from ogmm.merging.model import MergedModel
 from ogmm.runtime.errors import OGMMError
 from ogmm.runtime.records import Record
 from ogmm.workflows.yamlfile import read_yaml
@@ -77,7 +77,9 @@ class ExpertSpec(Record):
         with naming(path):
             if self.args and self.class_path is None:
                 raise OGMMError("its args need a class")
-            origin = self.class_path and Origin(path=self.class_path, args=self.args, call=self.call)
+            origin = self.class_path and Origin(
+                path=self.class_path, args=self.args, call=self.call
+            )
             model = origin.build(allow_import) if origin else None
             call = import_object(self.call, allow_import) if self.call else None
             features, edge_features = self._layouts(path)
@@ -88,7 +90,9 @@ class ExpertSpec(Record):
             edge_features=edge_features,
             call=call,
             allow_import=allow_import,
-            **self.model_dump(include={"name", "classes", "key", "output", "output_key", "head", "norms"}),
+            **self.model_dump(
+                include={"name", "classes", "key", "output", "output_key", "head", "norms"}
+            ),
         )
         expert.origin = origin or expert.origin
         return expert
@@ -119,7 +123,10 @@ class DataSpec(Record):
     vocabulary: Path | None = None
 
     def source(self, folder: Path) -> Source:
-        paths = {"path": folder / self.path, "vocabulary": self.vocabulary and folder / self.vocabulary}
+        paths: dict[str, Any] = {
+            "path": folder / self.path,
+            "vocabulary": self.vocabulary and folder / self.vocabulary,
+        }
         return Source(**self.model_dump() | paths)
 
 

@@ -19,7 +19,9 @@ class _Loader(yaml.SafeLoader):
         keys = [key.value for key, _ in node.value if isinstance(key, yaml.ScalarNode)]
         if len(set(keys)) < len(keys):
             repeated = next(key for key in keys if keys.count(key) > 1)
-            raise ValueError(f"the key {repeated!r} is repeated near line {node.start_mark.line + 1}")
+            raise ValueError(
+                f"the key {repeated!r} is repeated near line {node.start_mark.line + 1}"
+            )
         return super().construct_mapping(node, deep)
 
 
@@ -31,7 +33,9 @@ for _tag, _pattern in {
     "float": r"[-+]?((\d+\.\d*|\.\d+)([eE][-+]?\d+)?|\d+[eE][-+]?\d+)",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)  # type: ignore[no-untyped-call]
+    _Loader.add_implicit_resolver(
+        f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None
+    )
 
 
 def parse_yaml(text: str | bytes, source: object) -> Any:
@@ -46,7 +50,9 @@ def parse_yaml(text: str | bytes, source: object) -> Any:
     waiting, count = [data], 0
     while waiting:
         value = waiting.pop()
-        inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        inner = (
+            value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        )
         waiting.extend(inner)
         if (count := count + len(inner)) > MAX_VALUES:
             raise OGMMError(f"{source}: its aliases expand to over {MAX_VALUES:,} values")

@@ -18,7 +18,7 @@ from ogmm.synthesis.inversion import InversionSettings
 
 @dataclass(frozen=True)
 class Method:
-    """A function of a `Context` and settings, those settings' defaults, and the data that it uses."""
+    """A function of a `Context` and settings, their defaults, and the data that it uses."""
 
     fit: Callable[[Context, Any], MergedModel | Expert]
     defaults: Record

@@ -28,7 +28,7 @@ SHARPNESS = 1.2
 FADE = (0.5, 1.5)
 PRIOR_REMOVAL = 0.85
 SHARED_REMOVAL = 0.25
-"""Profiles route well enough for priors to tell domains apart, so this part is taken out jointly."""
+"""With profiles, this part is taken out after mixing: a domain's prior is then worth keeping."""
 
 PROFILE_WEIGHT, DESCRIPTOR_FLOOR = 0.2, 0.05
 
@@ -47,7 +47,7 @@ def auto(context: Context, settings: AutoSettings) -> MergedModel:
     flaws = {index: flaw for index, e in enumerate(panel.experts) if (flaw := flaw_of(e))}
     sources = [i for i, e in enumerate(panel.experts) if e.findings.norms and i not in flaws]
     made = context.synthesize(settings.synthesis, [panel.seats[index] for index in sources])
-    unlabelled = context.unlabeled and context.tabulate(context.unlabeled, gate)
+    unlabelled = context.tabulate(context.unlabeled, gate) if context.unlabeled else None
     pool = context.tabulate(_shared_pool(panel, made), gate)
     notes = _screen(panel, gate, Table.join([pool, unlabelled]) if unlabelled else pool, flaws)
     own = {
@@ -106,7 +106,9 @@ def _screen(panel: Panel, gate: EvidenceGate, table: Table, known: dict[int, str
     return [*notes, *filter(None, [opposites(panel, table.log_probs, sound)])]
 
 
-def _use_statistics(mixer: Mixer, gate: EvidenceGate, own: dict[int, Table], pool: Table) -> list[str]:
+def _use_statistics(
+    mixer: Mixer, gate: EvidenceGate, own: dict[int, Table], pool: Table
+) -> list[str]:
     """Read each expert's typical misfit and its class prior off its own synthetic graphs.
 
     Those were made with no label in view, so the mean prediction on them is the training data's.
@@ -154,7 +156,7 @@ def _use_profiles(mixer: Mixer, gate: EvidenceGate, panel: Panel) -> list[str]:
     mixer.expert_prior[known] = (PRIOR_REMOVAL - SHARED_REMOVAL) * log_prior(shares, mixer.knows)[
         known
     ]
-    mixer.bias -= (
+    mixer.bias.data -= (
         SHARED_REMOVAL
         * known.sum()
         / gate.active.sum()

@@ -84,7 +84,7 @@ class StageTwo:
         return total / len(order)
 
     def loss(self, chosen: Tensor) -> Tensor:
-        r""":math:`L_{merge} = C(\hat y, \Gamma(G)) + \lambda_{gate} R_{gate} + \lambda_{mask} R_{mask}`."""
+        r""":math:`C(\hat y, \Gamma(G)) + \lambda_{gate} R_{gate} + \lambda_{mask} R_{mask}`."""
         pairs = zip(self.panel.seats, self.members, strict=True)
         outputs = torch.stack([seat.spread(member.log_probs(chosen)) for seat, member in pairs], 1)
         table = Table(self.inputs[chosen], outputs, outputs.new_zeros(outputs.shape[:2]))

@@ -1,4 +1,4 @@
-"""Model soups (Wortsman et al., ICML 2022): the mean of the weights of experts that share a shape."""
+"""Model soups (Wortsman et al., ICML 2022): the mean weights of experts that share a shape."""
 
 from collections.abc import Sequence
 
