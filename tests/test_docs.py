@@ -62,19 +62,25 @@ def readers_files(cli, tmp_path, monkeypatch):
 def test_examples_run(page, cli, tmp_path, request, monkeypatch):
     monkeypatch.setattr("ogmm.merging.methods.METHODS", dict(METHODS))
     if page == "molecules.md":
-        (tmp_path / "herg.csv.gz").symlink_to(request.getfixturevalue("data_dir") / "molecules/herg.csv.gz")
+        (tmp_path / "herg.csv.gz").symlink_to(
+            request.getfixturevalue("data_dir") / "molecules/herg.csv.gz"
+        )
     namespace = {}
     for name, language, text in blocks(page):
         if language == "python" and not name:
             exec(compile(text, page, "exec"), namespace)
         for line in text.splitlines() if language == "sh" else ():
             cli(line.removeprefix("ogmm "))
-            assert all((tmp_path / output).stat().st_size for output in re.findall(r" -o (\S+)", line))
+            assert all(
+                (tmp_path / output).stat().st_size for output in re.findall(r" -o (\S+)", line)
+            )
 
 
 @pytest.mark.parametrize("page", PAGES)
 def test_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text(encoding="utf-8")):
+    for file, anchor in re.findall(
+        r"\]\((?!http)([^)#]*)#?([^)]*)\)", PAGES[page].read_text(encoding="utf-8")
+    ):
         target = PAGES[page].parent / file if file else PAGES[page]
         assert target.exists(), file
         if anchor:

@@ -25,7 +25,7 @@ from ogmm.merging.model import MergedModel, MergeRecord, Provenance
 from ogmm.merging.panel import Panel
 from ogmm.merging.screening import warn_of_opposites
 from ogmm.runtime.errors import OGMMError, choose, listing, warn
-from ogmm.runtime.seeding import Device, repeatable, require_device
+from ogmm.runtime.seeding import Device, as_seed, repeatable, require_device
 from ogmm.storage import container
 from ogmm.storage.atomic import PathLike
 from ogmm.storage.cache import Cache
@@ -76,33 +76,28 @@ def merge(
     """
     chosen = choose(METHODS, method, "method")
     options = chosen.defaults.updated(settings or {}, f"the settings of {method}")
-    for name, value in {
-        "unlabeled": unlabeled,
-        "labeled": labeled,
-        "class_prior": class_prior,
-    }.items():
+    given = {"unlabeled": unlabeled, "labeled": labeled, "class_prior": class_prior}
+    for name, value in given.items():
         if value is not None and name not in chosen.uses:
             warn(f"the method {method!r} does not use {name}; 'auto' does")
-    panel = Panel.of(list(experts))
-    panel.to(require_device(device or panel.experts[0].device))
     provenance = Provenance(
         method=method,
-        seed=seed,
+        seed=as_seed(seed),
         settings=options.model_dump(mode="json"),
         versions={name: version(name) for name in ("ogmm", "torch", "torch-geometric")},
     )
-    context = Context(
-        panel,
-        provenance,
-        Cache.of(cache),
-        executor,
-        unlabeled=None if unlabeled is None else _graphs(panel, unlabeled, "unlabeled"),
-        labeled=None
-        if labeled is None
-        else Labelled(*labelled_part(_graphs(panel, labeled, "labeled"), panel.classes)),
-        class_prior=None if class_prior is None else _prior(class_prior, panel.classes),
-    )
-    with repeatable(seed):
+    with repeatable(provenance.seed):
+        panel = Panel.of(list(experts) if isinstance(experts, Iterable) else [experts])
+        panel.to(require_device(device or panel.experts[0].device))
+        context = Context(
+            panel,
+            provenance,
+            Cache.of(cache),
+            executor,
+            unlabeled=None if unlabeled is None else _graphs(panel, unlabeled, "unlabeled"),
+            labeled=None if labeled is None else _labelled(panel, labeled),
+            class_prior=None if class_prior is None else _prior(class_prior, panel.classes),
+        )
         if method != "auto":  # which checks on better graphs
             warn_of_opposites(panel)
         return chosen.fit(context, options)
@@ -128,10 +123,12 @@ def load(
         device: Where to put the model.
     """
     path, models, calls, device = Path(path), models or {}, calls or {}, require_device(device)
+    if not isinstance(models, Mapping):
+        raise OGMMError("models= takes a dict from each expert's name to an instance of its class")
     if not container.is_safetensors(path):
         return load_expert(path).to(device)
     contents = container.read(path)
-    with naming(path):
+    with naming(path), repeatable(0):
         if contents.kind == "merge":
             merged = MergeRecord.parse(contents.record, "its metadata is damaged")
             return restore_merge(merged, contents.tensors, models, calls, allow_import).to(device)
@@ -163,9 +160,11 @@ def synthesize(
     options = choose(_SYNTHESIS, method, "method").updated(
         settings or {}, f"the settings of {method}"
     )
-    if device is not None:
-        expert = expert.clone().to(require_device(device))
-    (made,) = synthesize_each([expert], options, seed, Cache.of(cache), None)
+    if not isinstance(expert, Expert):
+        raise OGMMError(f"synthesize takes one Expert, not a {type(expert).__name__}")
+    with repeatable(0):
+        expert = expert.clone().to(require_device(device or expert.device))
+        (made,) = synthesize_each([expert], options, as_seed(seed), Cache.of(cache), None)
     return GraphSet(unbatch(made.batch), expert.features, expert.classes, expert.edge_features)
 
 
@@ -187,13 +186,12 @@ def distill(
     if not isinstance(merged, MergedModel):
         raise OGMMError(f"cannot distill a single {type(merged).__name__}; give it a merge")
     options = DistillSettings().updated(settings or {}, "the settings of distill")
-    if device is not None:
-        merged = copy.deepcopy(merged).to(require_device(device))
-    graphs = None if unlabeled is None else _graphs(merged.panel, unlabeled, "unlabeled")
-    context = Context(
-        merged.panel, Provenance(method="distill", seed=seed), Cache.of(cache), executor, graphs
-    )
-    return distill_merge(merged, context, options)
+    provenance = Provenance(method="distill", seed=as_seed(seed))
+    with repeatable(provenance.seed):
+        teacher = copy.deepcopy(merged).to(require_device(device or merged.device))
+        graphs = None if unlabeled is None else _graphs(teacher.panel, unlabeled, "unlabeled")
+        context = Context(teacher.panel, provenance, Cache.of(cache), executor, graphs)
+        return distill_merge(teacher, context, options)
 
 
 def _graphs(panel: Panel, graphs: Graphs, argument: str) -> GraphSet:
@@ -206,11 +204,18 @@ def _graphs(panel: Panel, graphs: Graphs, argument: str) -> GraphSet:
     return found
 
 
+def _labelled(panel: Panel, graphs: Graphs) -> Labelled:
+    return Labelled(*labelled_part(_graphs(panel, graphs, "labeled"), panel.classes))
+
+
 def _prior(shares: ClassPrior, classes: Classes) -> Tensor:
     if isinstance(shares, Mapping):
         by_name = {str(name): share for name, share in shares.items()}
         shares = [by_name[name] for name in classes] if by_name.keys() == set(classes) else []
-    prior = torch.as_tensor(shares, dtype=torch.float)
+    try:
+        prior = torch.as_tensor(shares, dtype=torch.float)
+    except (TypeError, ValueError):
+        prior = torch.zeros(0)
     if prior.shape != (len(classes),) or not (prior.isfinite() & (prior > 0)).all():
         raise OGMMError(
             f"class_prior needs a positive share for each of the classes {listing(classes)}"

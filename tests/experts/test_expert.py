@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch_geometric import nn as gnn
 from torch_geometric.data import Batch, Data, InMemoryDataset
-from torch_geometric.loader import DataLoader
+from torch_geometric.loader import DataLoader, ImbalancedSampler
 
 import ogmm
 from tests import zoo
@@ -213,3 +213,108 @@ def test_a_profile_holds_aggregates_and_leaves_the_expert_alone(experts):
     assert profile.descriptors["share of type 0"].model_dump() == {"mean": 0.5, "std": 0}
     assert profile.descriptors["share of degree 2"].mean == 0.375
     assert experts[0].profile is None
+
+
+def test_batches_inside_a_list_are_taken_apart(experts):
+    loader = DataLoader(GRAPHS, batch_size=5)
+    for graphs in (list(loader), iter(loader)):
+        torch.testing.assert_close(
+            experts[0].predict_proba(graphs), experts[0].predict_proba(GRAPHS)
+        )
+
+
+def test_a_resampling_loader_does_not_distort_a_profile(experts):
+    graphs = zoo.task(60, share=0.1)
+    loader = DataLoader(graphs, sampler=ImbalancedSampler(graphs))
+    assert experts[0].with_profile(loader).profile == experts[0].with_profile(graphs).profile
+
+
+def test_edges_in_another_form_are_refused_and_not_taken_as_none(experts):
+    with pytest.raises(ogmm.OGMMError, match="adjacency matrix; give it an edge_index"):
+        experts[0].predict_proba(Data(x=torch.eye(4), adj_t=torch.ones(4, 4).to_sparse()))
+
+
+def test_calling_an_expert_checks_the_batch(experts):
+    with pytest.raises(ogmm.OGMMError, match="the model takes 4 columns"):
+        experts[0](Batch.from_data_list([zoo.chain([0, 1], width=5)]))
+
+
+class Weighted(zoo.Net):
+    def forward(self, x, edge_index, batch, edge_weight=None):
+        return self.head(gnn.global_mean_pool(self.convs[0](x, edge_index, edge_weight), batch))
+
+
+class WeightedData(Weighted):
+    def forward(self, data):
+        return super().forward(data.x, data.edge_index, data.batch, data.edge_weight)
+
+
+@pytest.mark.parametrize("build", [Weighted, WeightedData])
+def test_an_input_that_the_model_would_have_used_is_not_dropped_silently(build):
+    graph = GRAPHS[0].clone().update({"edge_weight": torch.rand(GRAPHS[0].num_edges)})
+    with pytest.warns(ogmm.OGMMWarning, match="can take the graphs' edge_weight"):
+        ogmm.Expert(build(), zoo.FEATURES).predict_proba([graph])
+
+
+def test_declared_edge_features_must_reach_the_model():
+    model, options = Weighted(), {"edge_features": ogmm.Features.continuous(1)}
+    with pytest.raises(ogmm.OGMMError, match="its forward has no edge_attr"):
+        ogmm.Expert(model, zoo.FEATURES, **options)
+
+    def call(model, batch):
+        return model(batch.x, batch.edge_index, batch.batch, batch.edge_attr[:, 0].abs())
+
+    graph = GRAPHS[0].clone().update({"edge_attr": torch.rand(GRAPHS[0].num_edges)})
+    expected = model(graph.x, graph.edge_index, None, graph.edge_attr).softmax(1)
+    torch.testing.assert_close(
+        ogmm.Expert(model, zoo.FEATURES, call=call, **options).predict_proba(graph), expected
+    )
+
+
+def test_flat_integers_and_models_that_take_batches_apart_work():
+    class Flat(zoo.Net):
+        def forward(self, x, edge_index, batch):
+            return super().forward(F.one_hot(x, 4).float(), edge_index, batch)
+
+    class OneByOne(zoo.Net):
+        def forward(self, data):
+            return torch.cat(
+                [zoo.Net.forward(self, g.x, g.edge_index, None) for g in data.to_data_list()]
+            )
+
+    flat, looped = Flat().eval(), OneByOne()
+    looped.load_state_dict(flat.state_dict())
+    integers = [Data(x=graph.x.argmax(1), edge_index=graph.edge_index) for graph in GRAPHS]
+    torch.testing.assert_close(
+        ogmm.Expert(flat, ogmm.Features.categorical([4])).predict_proba(integers),
+        ogmm.Expert(looped, zoo.FEATURES).predict_proba(GRAPHS),
+    )
+
+
+def test_a_guess_between_outputs_is_reported():
+    class Auxiliary(zoo.Net):
+        def forward(self, x, edge_index, batch):
+            logits = super().forward(x, edge_index, batch)
+            return logits, logits[:, :1] * 2
+
+    with pytest.warns(ogmm.OGMMWarning, match="the one at 1 is used; choose with output_key="):
+        ogmm.Expert(Auxiliary(classes=3), zoo.FEATURES)
+    assert ogmm.Expert(Auxiliary(classes=3), zoo.FEATURES, classes=torch.arange(3)).classes == (
+        "0",
+        "1",
+        "2",
+    )
+
+
+def test_a_model_that_cannot_take_one_graph_is_refused():
+    model = zoo.MLPHead()
+    model.head[1] = nn.BatchNorm1d(8, track_running_stats=False)
+    with pytest.raises(ogmm.OGMMError, match="cannot predict for one graph alone"):
+        ogmm.Expert(model, zoo.FEATURES)
+
+
+def test_new_weights_reach_a_layer_that_is_registered_twice():
+    model = zoo.Net()
+    model.alias = model.head
+    changed = ogmm.Expert(model, zoo.FEATURES).with_weights({"head.weight": torch.zeros(2, 16)})
+    assert not changed.model.alias.weight.any()

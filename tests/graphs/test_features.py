@@ -1,6 +1,7 @@
 import pytest
 import torch
 from torch_geometric.data import Batch, Data
+from torch_geometric.utils import from_smiles
 
 import ogmm
 from ogmm import Features
@@ -54,3 +55,8 @@ def test_batching_equals_pygs():
     for found, expected in pairs:
         for key in ("x", "edge_index", "edge_attr", "batch", "ptr"):
             assert torch.equal(found[key], expected[key])
+
+
+def test_infer_knows_the_sizes_of_pygs_molecule_features():
+    pytest.importorskip("rdkit")
+    assert Features.infer([from_smiles("CCO")]) == Features.infer([from_smiles("c1ccccc1I")])

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from torch_geometric.loader import DataLoader
 
 import ogmm
 from ogmm import Features
@@ -111,3 +112,27 @@ def test_experts_that_cannot_be_aligned_are_refused(features, model, classes, ca
     first = ogmm.Expert(zoo.Net(), zoo.FEATURES, "a", classes="xy")
     with pytest.raises(ogmm.OGMMError, match=cause):
         ogmm.merge([first, ogmm.Expert(zoo.Net(**model), features, "b", classes=classes)])
+
+
+def test_an_encoding_survives_loaders_and_addition(experts):
+    graphs, expert = (
+        GraphSet(GRAPHS, Features.one_hot("abcd"), ("x", "y")),
+        reordered(experts[0], "cdab", "yx"),
+    )
+    for same in (DataLoader(graphs, batch_size=7), graphs[:30] + graphs[30:]):
+        assert ogmm.evaluate(expert, same).equals(ogmm.evaluate(expert, graphs))
+    with pytest.raises(ogmm.OGMMError, match="encoded differently"):
+        graphs + GraphSet(GRAPHS, Features.one_hot("abcd"), ("y", "x"))
+
+
+def test_plain_labels_do_not_depend_on_the_order_of_the_experts(experts):
+    pair = [zoo.expert(graphs=zoo.task(flipped=True), classes=[1, 0]), zoo.expert(classes=[0, 1])]
+    assert (
+        ogmm.merge(pair, "ensemble").classes
+        == ogmm.merge(pair[::-1], "ensemble").classes
+        == ("0", "1")
+    )
+    with pytest.warns(ogmm.OGMMWarning, match=r"y is read as a position in .* \(1, 0\)"):
+        ogmm.evaluate(pair[0], GRAPHS)
+    with pytest.warns(ogmm.OGMMWarning, match="labels x, y are assumed to mean class_0, class_1"):
+        ogmm.evaluate(experts[0], GraphSet(GRAPHS, zoo.FEATURES, ("x", "y")))

@@ -1,6 +1,7 @@
 import copy
 import random
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from multiprocessing import get_context
 
 import numpy as np
@@ -127,6 +128,8 @@ def test_experts_with_and_without_edge_features_merge(method):
         ({"settings": {"synthesis.steps": -1}}, "synthesis.steps: Input should be greater"),
         ({"class_prior": [1, 2, 3]}, "class_prior needs a positive share for each"),
         ({"unlabeled": []}, "unlabeled: there are no graphs"),
+        ({"class_prior": "balanced"}, "class_prior needs a positive share for each"),
+        ({"seed": None}, "the seed must be a whole number"),
         ({"labeled": [zoo.chain([0])]}, "none of the 1 graphs has a label"),
         ({"labeled": [zoo.chain([0], 0.5)]}, "regression is not supported"),
         ({"device": "cuda:99"}, "cannot use the device 'cuda:99'"),
@@ -157,3 +160,23 @@ def test_a_merge_on_a_gpu_predicts_the_same_on_the_cpu(twins, method):
     merged = ogmm.merge(twins, method, device="cuda", settings=zoo.quick(method), cache=False)
     on_gpu = merged.predict_proba(GRAPHS)
     torch.testing.assert_close(on_gpu, merged.cpu().predict_proba(GRAPHS), atol=1e-4, rtol=0)
+
+
+@contextmanager
+def doubles():
+    torch.set_default_dtype(torch.double)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float)
+
+
+@pytest.mark.parametrize(
+    "mode", [torch.inference_mode, torch.no_grad, doubles, lambda: torch.autocast("cpu")]
+)
+@pytest.mark.parametrize(("method", "labeled"), [("auto", GRAPHS), ("ogmm", None)])
+def test_torchs_global_modes_do_not_change_a_merge(experts, mode, method, labeled):
+    options = {"labeled": labeled, "settings": zoo.quick(method), "cache": False}
+    with mode():
+        inside = ogmm.merge(experts, method, seed=np.int64(3), **options)
+    assert identity(inside) == identity(ogmm.merge(experts, method, seed=3, **options))

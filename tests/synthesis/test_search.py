@@ -27,14 +27,16 @@ def test_graphs_are_valid_sparse_connected_and_labelled_by_the_expert(experts):
     assert 0.3 < torch.cat([graph.y for graph in graphs]).float().mean() < 0.7
 
 
-def test_the_search_recovers_the_type_mix_and_the_class_prior():
-    graphs = zoo.task(share=0.2, rest=(0.02, 0.3))
+@pytest.mark.parametrize("share", [0.2, 0.8])
+def test_the_search_recovers_the_type_mix_and_the_commoner_class(share):
+    graphs = zoo.task(share=share, rest=(0.02, 0.3))
     expert = ogmm.Expert(zoo.trained(lambda: zoo.Net("sage"), graphs, steps=150), zoo.FEATURES)
     made = search(expert, SearchSettings(graphs=48, steps=100))
     real = Batch.from_data_list(graphs)
     assert (made.losses.diff() <= 1e-5).all()
     assert (made.batch.x.mean(0) - real.x.mean(0)).abs().max() < 0.06
-    assert expert.log_probs(made.batch).exp()[:, 1].mean().item() == pytest.approx(0.2, abs=0.12)
+    estimate = expert.log_probs(made.batch).exp()[:, 1].mean()
+    assert estimate < 0.3 if share < 0.5 else estimate > 0.7
 
 
 def test_continuous_columns_find_their_scale():

@@ -27,7 +27,7 @@ Model = Annotated[Path, Argument(help="A file that ogmm saved, or one of the pap
 Data = Annotated[Path, Argument(help="A table of SMILES, an SDF, a TU folder, GIN text or JSON.")]
 Out = Annotated[Path, Option("--out", "-o", help="The file to write.")]
 Report = Annotated[Path | None, Option(help="Also write this HTML report.")]
-Seed = Annotated[int, Option(help="The same seed gives the same result.")]
+Seed = Annotated[int, Option(min=0, max=2**63 - 1, help="The same seed gives the same result.")]
 DeviceName = Annotated[str, Option(help="The torch device, such as cuda:0.")]
 Unlabeled = Annotated[Path | None, Option(help="Graphs of the new domain; labels are ignored.")]
 Changes = Annotated[

@@ -10,6 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
+from ogmm.graphs.batching import unbatch
+from ogmm.runtime.errors import OGMMError
+
 Call = Callable[[Any, Batch], Any]
 """`call(model, batch)` runs the model and returns whatever it returns."""
 
@@ -28,15 +31,24 @@ _FIELDS = {
 _SMALLEST = 1e-30
 
 
+_DERIVED: dict[str, Callable[[Batch], object]] = {
+    "data": lambda batch: batch,
+    "listed data": lambda batch: Batch.from_data_list(
+        unbatch(batch)
+    ),  # it can be taken apart again
+    "flat x": lambda batch: batch.x.squeeze(1),
+}
+
+
 @dataclass(frozen=True)
 class Signature:
-    """A `Call` that passes the named fields of the batch; `data` stands for the whole of it."""
+    """A `Call` that passes the named fields of the batch, or values that are `_DERIVED` from it."""
 
     positional: tuple[str, ...]
     keywords: tuple[tuple[str, str], ...] = ()
 
     def __call__(self, model: nn.Module, batch: Batch) -> Any:
-        args = [batch if field == "data" else batch[field] for field in self.positional]
+        args = [_DERIVED[f](batch) if f in _DERIVED else batch[f] for f in self.positional]
         return model(*args, **{name: batch[field] for name, field in self.keywords})
 
     def __str__(self) -> str:
@@ -46,24 +58,29 @@ class Signature:
 def likely_signatures(model: nn.Module, has_edge_features: bool) -> list[Signature]:
     """The ways in which `model` may want to be called, the most likely first."""
     parameters = list(inspect.signature(model.forward).parameters.values())
-    required = [p for p in parameters if p.default is p.empty]
-    whole, plain = Signature(("data",)), Signature(("x", "edge_index", "batch"))
-    signatures = [plain, whole] if len(required) > 1 else [whole, plain]
-    if has_edge_features:
-        signatures.insert(len(required) <= 1, Signature(("x", "edge_index", "edge_attr", "batch")))
     keywords = {p.name: _FIELDS[p.name] for p in parameters[1:] if p.name in _FIELDS}
     if not has_edge_features:
         keywords = {name: field for name, field in keywords.items() if field != "edge_attr"}
     if {"edge_index", "batch"} <= set(keywords.values()):
         # The parameters' names are clear, so a positional guess could only be a wrong one.
-        return [Signature(("x",), tuple(keywords.items()))]
-    return signatures
+        if has_edge_features and "edge_attr" not in keywords.values():
+            raise OGMMError(
+                "it is given edge_features, but its forward has no edge_attr; say how to pass them "
+                "with call="
+            )
+        return [Signature((x,), tuple(keywords.items())) for x in ("x", "flat x")]
+    rest = ("edge_index", "edge_attr", "batch") if has_edge_features else ("edge_index", "batch")
+    apart = [Signature((x, *rest)) for x in ("x", "flat x")]
+    whole = [Signature(("data",)), Signature(("listed data",))]
+    return apart + whole if sum(p.default is p.empty for p in parameters) > 1 else whole + apart
 
 
 def call_safely(call: Call, model: nn.Module, batch: Batch) -> Any:
     """Run `call` on a batch of its own, since a forward pass may overwrite what it is given."""
     own = copy.copy(batch)
     own.x = batch.x.clone()
+    if batch.edge_attr is not None:
+        own.edge_attr = batch.edge_attr.clone()
     return call(model, own)
 
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch, Data
 
-from ogmm.graphs.batching import Graphs, assemble, batches
+from ogmm.graphs.batching import Graphs, batches, recollate
 from ogmm.graphs.classes import Classes
 from ogmm.graphs.conform import conform
 from ogmm.graphs.features import Features
@@ -56,14 +56,7 @@ class Classifier(nn.Module, ABC):
         return self.log_probs(batch)
 
     def forward(self, batch: Data) -> Tensor:
-        whole = batch.batch is None
-        sizes = batch.edge_index.new_tensor([batch.num_nodes]) if whole else batch.batch.bincount()
-        x = batch.x.reshape(batch.num_nodes, -1).to(self.features.dtype)
-        edge_attr = None
-        if self.edge_features is not None:
-            edge_attr = batch.edge_attr.reshape(-1, self.edge_features.width)
-            edge_attr = edge_attr.to(self.edge_features.dtype)
-        return self.log_probs(assemble(x, batch.edge_index, sizes, edge_attr))
+        return self.log_probs(recollate(batch, self.features, self.edge_features))
 
     @torch.no_grad()
     def predict_proba(self, graphs: Graphs) -> Tensor:
@@ -97,7 +90,10 @@ class Classifier(nn.Module, ABC):
 
     def conform(self, graphs: Graphs) -> GraphSet:
         """`graphs` in this model's feature layout."""
-        return conform(graphs, self.features, self.classes, self.edge_features)
+        found = conform(graphs, self.features, self.classes, self.edge_features)
+        for expert in self.needed_experts():
+            expert.warn_of_unused(found)
+        return found
 
     def batches(self, graphs: Graphs) -> Iterator[Batch]:
         """`graphs` as checked batches on this model's device."""

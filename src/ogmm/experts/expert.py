@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.data import Batch
+from torch_geometric.data import Batch, Data
 
 from ogmm.experts.backbones import Backbone
 from ogmm.experts.calling import Call, OutputKind, Signature, call_safely, to_log_probs
@@ -83,7 +83,7 @@ class Expert(Classifier):
         norms: Sequence[str] | None = None,
     ) -> None:
         super().__init__()
-        self.name = name or type(model).__name__
+        self.name = type(model).__name__ if name is None else str(name)
         self.features, self.edge_features = features, edge_features
         self.profile: Profile | None = None
         self.origin: Origin | None = None
@@ -110,16 +110,17 @@ class Expert(Classifier):
         except OGMMError as error:
             raise OGMMError(f"expert {self.name!r}: {error}") from error.__cause__
         self.eval()
-        if self.findings.is_random:
-            warn(
-                f"expert {self.name!r} is random in eval mode (is dropout called without "
-                "training=self.training?); it is run on one graph at a time with a fixed seed"
-            )
-        if self.findings.needs_own_batch:
-            warn(
-                f"expert {self.name!r} depends on batch mates (is a norm called without batch?); "
-                "it is run on one graph at a time"
-            )
+        for doubt in _doubts(self.findings):
+            warn(f"expert {self.name!r} {doubt}")
+
+    def warn_of_unused(self, graphs: Sequence[Data]) -> None:
+        """Say so if `graphs` carry an optional input that the model takes and will not be given."""
+        for key in self.findings.unused_inputs:
+            if graphs and getattr(graphs[0], key, None) is not None:
+                warn(
+                    f"expert {self.name!r} can take the graphs' {key}, and is not given it; if it "
+                    "was trained with it, put it in x or edge_attr and declare those features"
+                )
 
     def log_probs(self, batch: Batch) -> Tensor:
         return self.read(batch).log_probs
@@ -156,7 +157,7 @@ class Expert(Classifier):
     def with_weights(self, weights: Mapping[str, Tensor]) -> Expert:
         """A new expert in whose model the named tensors are replaced."""
         expert = self.clone()
-        expert.model.load_state_dict({**self.model.state_dict(), **weights})
+        expert.model.load_state_dict(weights, strict=False)
         return expert
 
     def clone(self, name: str | None = None) -> Expert:
@@ -214,6 +215,24 @@ def run_model(model: nn.Module, found: Findings, batch: Batch) -> Tensor:
     return to_log_probs(output.reshape(batch.num_graphs, -1), found.output)
 
 
+def _doubts(found: Findings) -> Iterator[str]:
+    if found.is_random:
+        yield (
+            "is random in eval mode (is dropout called without training=self.training?); it is "
+            "run on one graph at a time with a fixed seed"
+        )
+    if found.needs_own_batch:
+        yield (
+            "depends on batch mates (through top-k pooling, or a norm called without batch?); it "
+            "is run on one graph at a time"
+        )
+    if found.rival_keys:
+        yield (
+            f"returns several tensors that could be its prediction, and the one at "
+            f"{found.output_key!r} is used; choose with output_key="
+        )
+
+
 def _detached(model: nn.Module) -> dict[int, object]:
     """A `deepcopy` memo for the activations that a model has kept, which cannot be copied."""
     kept = (value for layer in model.modules() for value in vars(layer).values())
@@ -224,6 +243,8 @@ def frozen_copy(model: nn.Module) -> nn.Module:
     """A copy of `model` in eval mode and single precision, with graph caching switched off."""
     if not isinstance(model, nn.Module):
         raise OGMMError("the model is not a torch.nn.Module; for a file, use ogmm.load_expert")
+    if isinstance(model, torch.jit.ScriptModule):
+        raise OGMMError("the layers of a TorchScript model cannot be read; pass the plain module")
     try:
         frozen = copy.deepcopy(model, _detached(model)).float().eval()
     except Exception as error:  # the user's class may hold anything
@@ -237,6 +258,8 @@ def frozen_copy(model: nn.Module) -> nn.Module:
 
 
 def _require_finite(model: nn.Module) -> None:
-    for name, value in (*model.named_parameters(), *model.named_buffers()):
-        if not nn.parameter.is_lazy(value) and not value.isfinite().all():
-            raise OGMMError(f"its weight {name} holds NaN or infinite values; retrain it")
+    weights = {n: p for n, p in model.named_parameters() if not nn.parameter.is_lazy(p)}
+    bad = [name for name, value in weights.items() if not value.isfinite().all()]
+    bad += [n for n, b in model.named_buffers() if not nn.parameter.is_lazy(b) and b.isnan().any()]
+    if bad:
+        raise OGMMError(f"its weight {bad[0]} holds NaN or infinite values; retrain it")

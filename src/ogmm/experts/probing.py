@@ -1,7 +1,8 @@
 """Finding out what an unknown model is, by running it on a few random graphs."""
 
 import copy
-from collections.abc import Sequence
+import inspect
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -9,10 +10,13 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules.batchnorm import _BatchNorm
 from torch_geometric.data import Batch
+from torch_geometric.nn import SortAggregation
+from torch_geometric.nn.pool.select import SelectTopK
 
 from ogmm.experts.calling import (
     Call,
     OutputKind,
+    Signature,
     call_safely,
     likely_signatures,
     output_choices,
@@ -26,6 +30,7 @@ from ogmm.runtime.seeding import seeded
 Level = Literal["node", "edge", "graph"]
 
 _OUTPUT_NAMES = ("logits", "logit", "log_probs", "out", "output", "pred", "probs")
+_FEW_COLUMNS = 10  # a wider tensor beside a narrow one is taken for an embedding
 
 
 @dataclass(frozen=True)
@@ -53,6 +58,8 @@ class Findings:
         norms: The BatchNorm layers that hold statistics, and what their rows stand for.
         is_random: Whether two calls in eval mode differ.
         needs_own_batch: Whether a graph's output depends on its batch mates.
+        unused_inputs: Optional inputs that it can take, and is not given.
+        rival_keys: Where else its prediction could have been, if the choice was a guess.
     """
 
     call: Call
@@ -64,6 +71,8 @@ class Findings:
     norms: dict[str, Level]
     is_random: bool
     needs_own_batch: bool
+    unused_inputs: tuple[str, ...]
+    rival_keys: tuple[str | int | None, ...]
 
 
 @torch.no_grad()
@@ -79,7 +88,7 @@ def probe(
         ]
         with tap(model, watched) as calls:
             choices = output_choices(call_safely(call, model, batch))
-        key = _output_key(choices, batch, overrides.output_key, num_classes)
+        key, rivals = _output_key(choices, batch, overrides.output_key, num_classes)
 
         def run(graphs: Batch) -> Tensor:
             return output_choices(call_safely(call, model, graphs))[key].reshape(
@@ -88,7 +97,10 @@ def probe(
 
         output = choices[key].reshape(batch.num_graphs, -1)
         if not output.isfinite().all():
-            raise OGMMError("its output holds NaN or infinite values; check its weights")
+            raise OGMMError(
+                "its output holds NaN or infinite values; continuous features must be free to take "
+                "any sign, so pass an edge weight as its abs() in call="
+            )
         # Outputs are computed anew, since the model may have changed the recorded ones in place.
         linear = {
             name: layers[name](inputs[0][0])
@@ -101,7 +113,6 @@ def probe(
         _check_kind(kind, output)
         head, additive = _head(layers, linear, output, kind, overrides.head)
         is_random = not _close(output, run(batch))
-        few = torch.arange(batch.num_graphs) >= batch.num_graphs - 2
         return Findings(
             call=call,
             output_key=key,
@@ -111,7 +122,9 @@ def probe(
             head_is_additive=additive,
             norms=_norms(layers, calls, batch, overrides.norms),
             is_random=is_random,
-            needs_own_batch=not is_random and not _close(output[few], run(select(batch, few))),
+            needs_own_batch=_needs_own_batch(model, run, batch) and not is_random,
+            unused_inputs=_unused_inputs(model, call, run, batch),
+            rival_keys=rivals,
         )
 
 
@@ -120,6 +133,35 @@ def has_statistics(layer: nn.Module) -> bool:
     if not isinstance(layer, _BatchNorm) or layer.running_mean is None or layer.running_var is None:
         return False
     return bool(layer.running_mean.any() or (layer.running_var != 1).any())
+
+
+def _needs_own_batch(model: nn.Module, run: Callable[[Batch], Tensor], batch: Batch) -> bool:
+    last = torch.arange(batch.num_graphs, device=batch.x.device) == batch.num_graphs - 1
+    try:
+        alone = run(select(batch, last))
+    except Exception as error:  # the user's code may raise anything
+        raise OGMMError(f"it cannot predict for one graph alone ({brief(error)})") from error
+    # Layers that sort nodes break ties by position in the batch, which random graphs seldom show.
+    sorts = any(isinstance(layer, SelectTopK | SortAggregation) for layer in model.modules())
+    return sorts or not _close(run(batch)[last], alone)
+
+
+def _unused_inputs(
+    model: nn.Module, call: Call, run: Callable[[Batch], Tensor], batch: Batch
+) -> tuple[str, ...]:
+    def reads(key: str) -> bool:
+        richer = copy.copy(batch)
+        richer[key] = 5 * torch.rand(batch.num_nodes if key == "pos" else batch.num_edges).to(
+            batch.x.device
+        )
+        try:
+            return not _close(run(batch), run(richer))
+        except Exception:  # it read the input, and found the wrong shape
+            return True
+
+    named = inspect.signature(model.forward).parameters if isinstance(call, Signature) else {}
+    keys = [key for key in ("edge_attr", "edge_weight", "pos") if key not in batch]
+    return tuple(key for key in keys if key in named or reads(key))
 
 
 def _close(a: Tensor, b: Tensor) -> bool:
@@ -144,7 +186,7 @@ def _working_call(model: nn.Module, batch: Batch, given: Call | None) -> Call:
             return call
     raise OGMMError(
         f"it fails on graphs with {batch.x.size(1)} feature columns ({brief(failures[0])}); check "
-        "features= and edge_features=, or say how to run it with call="
+        "features= and edge_features= and that it runs in float32, or give call="
     ) from failures[0]
 
 
@@ -153,7 +195,8 @@ def _output_key(
     batch: Batch,
     given: str | int | None,
     classes: int | None,
-) -> str | int | None:
+) -> tuple[str | int | None, tuple[str | int | None, ...]]:
+    """The likeliest place of the prediction, and others that nothing but their width rules out."""
     if given is not None and given not in choices:
         raise OGMMError(f"its output has no tensor at {given!r}; choose from {listing(choices)}")
     keys = [key for key in choices if given in (None, key) and 0 < choices[key].dim() <= 2]
@@ -172,7 +215,9 @@ def _output_key(
         name = _OUTPUT_NAMES.index(key) if key in _OUTPUT_NAMES else len(_OUTPUT_NAMES)
         return classes not in (None, max(2, width)), name, classes not in (None, width), width
 
-    return min(fitting, key=rank)
+    best, *others = sorted(fitting, key=rank)
+    alike = [key for key in others if rank(key)[:3] == rank(best)[:3]]
+    return best, tuple(key for key in alike if choices[key][0].numel() <= _FEW_COLUMNS)
 
 
 def _output_kind(output: Tensor, louder: Tensor, linear: dict[str, Tensor]) -> OutputKind:

@@ -1,14 +1,16 @@
 """From the many ways to hold graphs to checked batches, and back."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TypeAlias, cast
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, RandomSampler
+from torch.utils.data import DataLoader, Dataset, RandomSampler, WeightedRandomSampler
 from torch_geometric.data import Batch, Data
 
 from ogmm.graphs.features import Features
+from ogmm.graphs.graphset import GraphSet
 from ogmm.runtime.errors import OGMMError
 from ogmm.runtime.seeding import seeded
 
@@ -19,19 +21,24 @@ NODES_PER_BATCH = 8192
 
 
 def as_sequence(graphs: Graphs) -> Sequence[Data]:
-    """Single graphs in a fixed order; a shuffling loader gives its dataset's order."""
+    """Single graphs in a fixed order; a loader that samples at random gives its whole dataset."""
     if isinstance(graphs, Data):
         return [graphs] if graphs.batch is None else unbatch(graphs)
     if isinstance(graphs, DataLoader):
-        if isinstance(graphs.sampler, RandomSampler):
-            return as_sequence(graphs.dataset)
+        dataset = graphs.dataset
+        if isinstance(graphs.sampler, RandomSampler | WeightedRandomSampler):
+            return as_sequence(dataset)
         with seeded(0):  # a loader draws from the global generator
-            return [graph for batch in graphs for graph in as_sequence(batch)]
+            items = as_sequence(list(graphs))
+        return replace(dataset, graphs=items) if isinstance(dataset, GraphSet) else items
     if isinstance(graphs, str | Tensor) or not isinstance(graphs, Iterable | Dataset):
         raise OGMMError(
             f"expected graphs, not a {type(graphs).__name__}; read a file with ogmm.read_graphs"
         )
-    return graphs if isinstance(graphs, Sequence) else list(cast(Iterable[Data], graphs))
+    items = graphs if isinstance(graphs, Sequence) else list(cast(Iterable[Data], graphs))
+    if any(isinstance(item, Batch) for item in items):
+        return [graph for item in items for graph in as_sequence(item)]
+    return items
 
 
 def assemble(
@@ -60,6 +67,8 @@ def collate(
         xs.append(_matrix(fields.get("x"), features, number, "x"))
         if not len(xs[-1]):
             raise OGMMError(f"graph {number} has no nodes; leave it out")
+        if "edge_index" not in fields and fields.keys() & {"adj", "adj_t"}:
+            raise OGMMError(f"graph {number} has an adjacency matrix; give it an edge_index")
         edge_index = fields.get("edge_index", no_edges)
         if edge_index.dim() != 2 or len(edge_index) != 2:
             if edge_index.numel():
@@ -85,6 +94,21 @@ def collate(
     return batch
 
 
+def recollate(batch: Data, features: Features, edge_features: Features | None) -> Batch:
+    """What `collate` gives, from a batch that is already joined, or from one graph."""
+    if batch.batch is None or batch.edge_index is None or not batch.edge_index.numel():
+        return collate(as_sequence(batch), features, edge_features)
+    x = _checked(_matrix(batch.x, features, 0, "x"), features, batch.batch, 0, "x")
+    edge_attr = None
+    if edge_features is not None:
+        rows, owner = (
+            _matrix(batch.edge_attr, edge_features, 0, "edge_attr"),
+            batch.batch[batch.edge_index[0]],
+        )
+        edge_attr = _checked(rows, edge_features, owner, 0, "edge_attr")
+    return assemble(x, batch.edge_index, batch.batch.bincount(), edge_attr)
+
+
 def batches(
     graphs: Sequence[Data], features: Features, edge_features: Features | None
 ) -> Iterator[Batch]:
@@ -106,6 +130,8 @@ def sum_by_graph(rows: Tensor, owner: Tensor, batch: Batch) -> Tensor:
 
 def unbatch(batch: Data) -> list[Data]:
     """The graphs of a batch, each with its own `x`, `edge_index`, `edge_attr` and `y`."""
+    if batch.edge_index is None:
+        raise OGMMError("a batch needs an edge_index, even an empty one")
     sizes = batch.batch.bincount()
     owner, order = batch.batch[batch.edge_index[0]].sort(stable=True)
     counts = owner.bincount(minlength=len(sizes)).tolist()
@@ -177,7 +203,10 @@ def _checked(values: Tensor, layout: Features, owner: Tensor, first: int, key: s
         if block.kind == "categorical":
             column = values[:, span.start]
             outside = (column < 0) | (column >= block.size)
-            problem = f"has a value outside 0 to {block.size - 1} in column {span.start} of {key}"
+            problem = (
+                f"has a value outside 0 to {block.size - 1} in column {span.start} of {key}; give "
+                "Features.categorical the sizes of the model's embeddings"
+            )
             _refuse(outside, owner, first, problem)
     return values.to(layout.dtype)
 

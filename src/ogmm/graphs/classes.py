@@ -19,7 +19,9 @@ def are_named(classes: Sequence[str]) -> bool:
 
 def as_classes(names: Iterable[object]) -> Classes:
     """A user's class names as distinct strings."""
-    classes = tuple(str(name) for name in names)
+    if not isinstance(names, Iterable):
+        raise OGMMError(f"classes= takes the name of each class, not {names!r}")
+    classes = tuple(str(name) for name in (names.tolist() if hasattr(names, "tolist") else names))
     if len(set(classes)) < len(classes):
         raise OGMMError(f"the class names {listing(classes)} repeat; give each class its own")
     return classes

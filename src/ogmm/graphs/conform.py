@@ -32,20 +32,23 @@ def conform(
 
         return from_networkx(items, features, classes, edge_features)
     if not isinstance(items, GraphSet):
-        return GraphSet(items, features, classes, edge_features)
+        return GraphSet(items, features, (), edge_features)
     recoded = _recode(items.graphs, "x", items.features, features)
     if items.edge_features and edge_features:
         recoded = _recode(recoded, "edge_attr", items.edge_features, edge_features)
-    return GraphSet(recoded, features, items.classes or classes, edge_features)
+    return GraphSet(recoded, features, items.classes, edge_features)
 
 
 def labels_of(graphs: GraphSet, classes: Classes) -> Tensor:
     """Each graph's label as an index into `classes`, or `UNLABELLED`."""
     own = graphs.classes
-    by_name = are_named(own) and are_named(classes)
-    if by_name and not set(own) & set(classes) and len(own) == len(classes):
+    by_name = bool(own) and are_named(own) and are_named(classes)
+    by_name &= bool(set(own) & set(classes)) or len(own) != len(classes)
+    positions = tuple(map(str, range(len(classes))))
+    if own and are_named(own) and not by_name:
         warn(f"the labels {listing(own)} are assumed to mean {listing(classes)}, in that order")
-        by_name = False
+    elif not own and set(classes) == set(positions) and classes != positions:
+        warn(f"y is read as a position in the model's classes ({listing(classes)}), not as a name")
     labels = []
     for number, graph in enumerate(graphs):
         label = label_of(graph, number)
@@ -69,7 +72,10 @@ def label_of(graph: Data, number: int) -> int:
     """The `y` of graph `number` as a class index, or `UNLABELLED` where it is missing or NaN."""
     if graph.y is None:
         return UNLABELLED
-    y = torch.as_tensor(graph.y)
+    try:
+        y = torch.as_tensor(graph.y)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise OGMMError(f"graph {number} has y = {graph.y!r}; give a class index from 0") from error
     if y.numel() != 1:
         raise OGMMError(
             f"graph {number} has {y.numel()} values in y; give one class for each graph "

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from numbers import Integral
+from operator import le
 from typing import Annotated, Literal, Self
 
 import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 from torch_geometric.data import Data
+from torch_geometric.utils.smiles import e_map, x_map
 
 from ogmm.runtime.errors import OGMMError
 from ogmm.runtime.records import Record
@@ -87,13 +89,15 @@ class Features(Record):
         """The layout of these graphs' `x`, or of their `edge_attr` if `edges` is set.
 
         What `read_graphs` returns knows its layout and vocabulary. For other graphs the layout is
-        guessed from the values.
+        guessed from the values, so an integer column is only as large as they show, unless they
+        come from PyG's `from_smiles`.
         """
         known = getattr(graphs, "edge_features" if edges else "features", None)
         if isinstance(known, Features):
             return known
         key = "edge_attr" if edges else "x"
-        values = [graph.get(key) for graph in ([graphs] if isinstance(graphs, Data) else graphs)]
+        items = [graphs] if isinstance(graphs, Data) else list(graphs)
+        values = [graph.get(key) for graph in items]
         if not values or any(value is None for value in values):
             raise OGMMError(f"cannot infer features: give at least one graph, each with {key}")
         matrices = [value.unsqueeze(1) if value.dim() == 1 else value for value in values]
@@ -101,7 +105,12 @@ class Features(Record):
             raise OGMMError(f"cannot infer features: the graphs' {key} differ in width")
         matrix = torch.cat(matrices)
         if not matrix.is_floating_point():
-            return cls.categorical((matrix.amax(0) + 1).tolist())
+            sizes = (matrix.amax(0) + 1).tolist()
+            full = [len(choices) for choices in (e_map if edges else x_map).values()]
+            from_pyg = (
+                "smiles" in items[0] and len(sizes) == len(full) and all(map(le, sizes, full))
+            )
+            return cls.categorical(full if from_pyg else sizes)
         return cls._of(*_guess_blocks(matrix))
 
     @classmethod

@@ -11,6 +11,7 @@ from torch_geometric.data import Data
 
 from ogmm.graphs.classes import Classes
 from ogmm.graphs.features import Features
+from ogmm.runtime.errors import OGMMError
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,8 +58,13 @@ class GraphSet(Sequence[Data]):
             return replace(self, graphs=[self.graphs[position] for position in index])
         return self.graphs[index]  # type: ignore[index]  # also a 0-dimensional tensor
 
-    def __add__(self, other: Iterable[Data]) -> list[Data]:
-        return [*self, *other]
+    def __add__(self, other: Iterable[Data]) -> GraphSet:
+        if isinstance(other, GraphSet) and replace(other, graphs=()) != replace(self, graphs=()):
+            raise OGMMError(
+                "these graphs are encoded differently; read both files with the same features= "
+                "and classes="
+            )
+        return replace(self, graphs=[*self, *other])
 
     def __repr__(self) -> str:
         return f"GraphSet({len(self)} graphs, features={self.features}, classes={self.classes})"

@@ -8,6 +8,8 @@ from torch import Tensor
 from ogmm.graphs.features import OTHER, Block, Features
 from ogmm.runtime.errors import OGMMError, warn
 
+MAX_MAP_CELLS = 2**26
+
 
 def column_map(source: Features, target: Features) -> Tensor | None:
     """The 0/1 matrix `M` for which `x @ M` turns `source` features into `target` ones.
@@ -15,8 +17,10 @@ def column_map(source: Features, target: Features) -> Tensor | None:
     A type that `target` lacks goes to its `OTHER` column, or else to no column. The result is
     `None` where columns can only be, or already are, matched by position.
     """
-    if len(source.blocks) != len(target.blocks):
+    if len(source.blocks) != len(target.blocks) or source.blocks == target.blocks:
         return None
+    if source.width * target.width > MAX_MAP_CELLS:
+        raise OGMMError(f"{source} and {target} are too wide to align; give them the same layout")
     parts = []
     for old, new in zip(source.blocks, target.blocks, strict=True):
         if old.names and new.names and set(old.names) & set(new.names):
@@ -45,7 +49,7 @@ def unite(layouts: Mapping[str, Features], what: str = "features") -> Features:
             raise OGMMError(
                 f"experts {first_name!r} and {name!r} take different {what}: {first.width} columns "
                 f"as {first}, and {other.width} as {other}; merge experts with the same {what}, "
-                "or name their one-hot columns so that they can be aligned"
+                "declare the same sizes, or name one-hot columns so that they can be aligned"
             )
         blocks = [block for block in joined if block is not None]
     featurizers = {layout.featurizer for layout in layouts.values()} - {None}

@@ -1,6 +1,5 @@
 """A merge from a file: the inverse of `MergedModel.contents`."""
 
-import warnings
 from collections.abc import Mapping
 
 from torch import nn
@@ -12,7 +11,7 @@ from ogmm.merging.gates import ConfidenceGate, Gate, TopKGate, UniformGate
 from ogmm.merging.mixer import Mixer
 from ogmm.merging.model import MergedModel, MergeRecord
 from ogmm.merging.panel import Panel
-from ogmm.runtime.errors import OGMMError, OGMMWarning, brief, choose
+from ogmm.runtime.errors import OGMMError, brief, choose
 from ogmm.storage.container import Tensors, unnest
 
 GATES: dict[str, type[Gate]] = {
@@ -38,13 +37,8 @@ def restore_merge(
         )
         for i, own in enumerate(record.experts)
     ]
-    with warnings.catch_warnings(action="ignore", category=OGMMWarning):  # said when it was made
-        panel = Panel.of(experts)
-    if (panel.features, panel.edge_features, panel.classes) != (
-        record.features,
-        record.edge_features,
-        record.classes,
-    ):
+    panel = Panel(experts, record.features, record.edge_features, record.classes)
+    if not all(seat.fits(record.features) for seat in panel.seats):
         raise OGMMError("its features or classes do not fit its experts")
     masks = [unnest(f"masks.{i}", tensors) for i in range(len(experts))]
     state = unnest("mixer", tensors)

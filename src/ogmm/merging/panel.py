@@ -54,6 +54,11 @@ class Seat(nn.Module):
         """Which of the panel's classes the expert has an output for."""
         return self.class_map.sum(0) > 0
 
+    def fits(self, features: Features) -> bool:
+        """Whether the panel's `features` and classes translate to the expert's."""
+        takes = self.node_map is not None or features.width == self.expert.features.width
+        return takes and int(self.class_map.sum()) == len(self.expert.classes)
+
     def adapt(self, batch: Batch) -> Batch:
         """The panel's graphs in the expert's layout."""
         own = copy.copy(batch)
@@ -161,6 +166,8 @@ def _unite_classes(experts: Sequence[Expert]) -> Classes:
             dict.fromkeys([*classes, *(c for expert in linked for c in expert.classes)])
         )
         waiting = [expert for expert in waiting if expert not in linked]
+    if any(expert.classes != classes for expert in named) and all(map(str.isdecimal, classes)):
+        classes = tuple(sorted(classes, key=int))  # so that a plain y means the same in any order
     unnamed = [expert for expert in experts if expert not in named]
     for expert in unnamed:
         if len(expert.classes) != len(classes):

@@ -44,7 +44,7 @@ class Cache:
     @classmethod
     def of(cls, choice: PathLike | bool) -> Self:
         """The cache in a given folder, the user's own for `True`, or none for `False`."""
-        if not isinstance(choice, bool):
+        if isinstance(choice, str | os.PathLike):
             return cls(Path(choice))
         if not choice:
             return cls(None)

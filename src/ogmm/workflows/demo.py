@@ -39,7 +39,7 @@ class Outcome:
 
 def generated_domains(seed: int, unseen_file: Path) -> dict[str, GraphSet]:
     """Domains A, B and T. T is also written as JSON Lines, to try the other commands on."""
-    rng = np.random.default_rng(seed % 2**32)
+    rng = np.random.default_rng(seed)
     made = {name: generate(own, GRAPHS_PER_DOMAIN, rng) for name, own in generated.SOURCES.items()}
     made["T"] = [g for own in generated.UNSEEN for g in generate(own, GRAPHS_PER_DOMAIN // 2, rng)]
     lines = (json.dumps(nx.node_link_data(graph, edges="edges")) + "\n" for graph in made["T"])
