@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from ogmm.experts.calling import Call
 from ogmm.experts.expert import Expert
-from ogmm.experts.loading import load_expert, naming, restore_expert
+from ogmm.experts.loading import load_expert, restore_expert
 from ogmm.experts.record import ExpertRecord
 from ogmm.graphs.batching import Graphs, batches, unbatch
 from ogmm.graphs.classes import Classes
@@ -24,7 +24,7 @@ from ogmm.merging.methods import METHODS
 from ogmm.merging.model import MergedModel, MergeRecord, Provenance
 from ogmm.merging.panel import Panel
 from ogmm.merging.screening import warn_of_opposites
-from ogmm.runtime.errors import OGMMError, choose, listing, warn
+from ogmm.runtime.errors import OGMMError, choose, listing, naming, warn
 from ogmm.runtime.seeding import Device, as_seed, repeatable, require_device
 from ogmm.storage import container
 from ogmm.storage.atomic import PathLike

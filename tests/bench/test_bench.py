@@ -1,11 +1,13 @@
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 
+import ogmm
 from ogmm.bench import paper, suite
-from ogmm.bench.datasets import DATASETS
+from ogmm.bench.datasets import DATASETS, locate
 from ogmm.bench.pages import filled, result_files, tables_of
 from ogmm.bench.results import Results, Scorer
 from ogmm.bench.setup import Setup
@@ -51,6 +53,16 @@ def test_domains_share_no_graph(data_dir, name):
 def test_herg_leaves_one_source_out(data_dir):
     domains = load_domains(next(task for task in TASKS if task.shift == "patents"), data_dir)
     assert (len(domains.sources), len(domains.unseen)) == (len(HERG_SOURCES) - 1, 1238)
+
+
+def test_without_a_folder_data_comes_from_pygs_download_folder(data_dir, tmp_path, monkeypatch):
+    monkeypatch.setenv("OGMM_CACHE", str(tmp_path))
+    shutil.copytree(
+        data_dir / "tu/MUTAG", tmp_path / "data/MUTAG/raw", copy_function=shutil.copyfile
+    )
+    assert len(ogmm.read_graphs(locate("MUTAG", None))) == 188
+    with pytest.raises(ogmm.OGMMError, match="PyG has no download for hERG"):
+        locate("hERG", None)
 
 
 def models_built(monkeypatch, measure):

@@ -118,6 +118,15 @@ def test_a_users_class_must_be_supplied_and_be_the_right_one(experts, tmp_path):
     assert ogmm.load_expert(tmp_path / "e", zoo.Net()).fingerprint() == experts[0].fingerprint()
 
 
+def test_a_saved_expert_can_be_renamed_and_keeps_its_profile():
+    expert = ogmm.load_expert(FIXTURES / "v1-expert.safetensors", name="new", classes="uv")
+    assert (expert.name, expert.classes, sum(expert.profile.class_counts)) == (
+        "new",
+        ("u", "v"),
+        120,
+    )
+
+
 def test_a_custom_call_is_asked_for_again(experts, tmp_path):
     def call(model, batch):
         return model(batch.x.flip(1), batch.edge_index, batch.batch)

@@ -12,8 +12,8 @@ from ogmm.api import distill
 from ogmm.bench.datasets import load_dataset
 from ogmm.bench.experts import MIXED, mixed_experts, trained
 from ogmm.bench.results import Measurement, ratio
-from ogmm.bench.screening import screening_ratios
 from ogmm.bench.setup import Setup
+from ogmm.bench.throughput import throughput_ratios
 from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule
 from ogmm.graphs.graphset import GraphSet
@@ -43,7 +43,7 @@ def run_speed(setup: Setup) -> Iterator[Measurement]:
         yield from _merging(experts, sources, setup)
         twelve = [*experts, *mixed_experts(sources, setup.schedule, 1, setup.cache)]
         yield from _predicting(twelve, graphs, setup)
-    yield from screening_ratios(setup)
+    yield from throughput_ratios(setup)
 
 
 def _seconds(work: Work) -> float:

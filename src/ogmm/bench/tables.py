@@ -7,6 +7,7 @@ import pandas as pd
 from ogmm.bench.paper import EXPERT_NAMES
 from ogmm.bench.reported import reported_accuracy
 from ogmm.bench.results import BEST_EXPERT, MAJORITY, MEAN_EXPERT, POOLED
+from ogmm.merging.methods import METHODS
 
 Tables = Iterator[tuple[str, str]]
 
@@ -175,6 +176,7 @@ def suite_tables(name: str, frame: pd.DataFrame) -> Tables:
             ),
         ),
     )
+    yield f"{name}-minutes", _minutes(scores)
     yield from _means(
         f"{name}-realism", frame, "row", ["degrees", "features", "embeddings", "class_mix"]
     )
@@ -183,6 +185,15 @@ def suite_tables(name: str, frame: pd.DataFrame) -> Tables:
         scores,
         "domain",
         ["disagreement_auroc", "unfamiliarity_auroc", "doubt_auroc"],
+    )
+
+
+def _minutes(scores: pd.DataFrame) -> str:
+    """The time of the methods that run stage 1; the other rows find its graphs in the cache."""
+    merges = scores[(scores["domain"] == "unseen") & scores["row"].isin(METHODS)]
+    minutes = merges.groupby("row")["seconds"].sum() / merges["seed"].nunique() / 60
+    return markdown(
+        ["method", "minutes"], ([row, f"{value:.1f}"] for row, value in minutes.items())
     )
 
 

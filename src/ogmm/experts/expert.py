@@ -21,7 +21,7 @@ from ogmm.graphs.batching import Graphs, select
 from ogmm.graphs.classes import as_classes, unnamed_classes
 from ogmm.graphs.features import Features
 from ogmm.graphs.random import probe_batch
-from ogmm.runtime.errors import OGMMError, brief, warn
+from ogmm.runtime.errors import OGMMError, brief, naming, warn
 from ogmm.runtime.seeding import seeded
 from ogmm.storage.cache import digest
 from ogmm.storage.container import Contents, nest
@@ -90,7 +90,7 @@ class Expert(Classifier):
         overrides = Overrides(
             call, output, output_key, [head] if isinstance(head, str) else head, norms
         )
-        try:
+        with naming(f"expert {self.name!r}"):
             if not isinstance(features, Features) or not isinstance(edge_features, Features | None):
                 raise OGMMError(
                     "describe its features with ogmm.Features, as in Features.one_hot(7)"
@@ -107,8 +107,6 @@ class Expert(Classifier):
                     f"it predicts {self.findings.num_classes} classes, but {len(self.classes)} "
                     "are named"
                 )
-        except OGMMError as error:
-            raise OGMMError(f"expert {self.name!r}: {error}") from error.__cause__
         self.eval()
         for doubt in _doubts(self.findings):
             warn(f"expert {self.name!r} {doubt}")

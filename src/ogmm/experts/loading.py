@@ -1,8 +1,8 @@
 """Experts from files: ogmm's own, the paper's, and weights for a user's class."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -14,8 +14,9 @@ from ogmm.experts.calling import Call, OutputKind
 from ogmm.experts.checkpoints import find_weights, fit_weights, read_checkpoint
 from ogmm.experts.expert import Expert, frozen_copy
 from ogmm.experts.record import ExpertRecord, import_object
+from ogmm.graphs.descriptors import descriptor_names
 from ogmm.graphs.features import Features
-from ogmm.runtime.errors import OGMMError, brief
+from ogmm.runtime.errors import OGMMError, brief, naming
 from ogmm.runtime.seeding import seeded
 from ogmm.storage import container
 from ogmm.storage.atomic import PathLike
@@ -57,29 +58,35 @@ def load_expert(
         allow_import: Import the class that the file names, in place of `model`. That runs its code.
     """
     path = Path(path)
+    given = {
+        "features": features,
+        "name": name,
+        "classes": classes,
+        "edge_features": edge_features,
+        "call": call,
+        "output": output,
+        "output_key": output_key,
+        "head": head,
+        "norms": norms,
+    }
+    options: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     contents = container.read(path) if container.is_safetensors(path) else None
     checkpoint = read_checkpoint(path) if contents is None else contents.tensors
     with naming(path):
         if contents and contents.kind == "expert":
             record = ExpertRecord.parse(contents.record, "its metadata is damaged")
             stored = restore_expert(record, contents.tensors, model, call, allow_import)
-            model, found = stored.model, stored.findings
-            features, edge_features = (
-                features or stored.features,
-                edge_features or stored.edge_features,
+            return (
+                _expert(stored.model, record, {"call": stored.findings.call} | options)
+                if options
+                else stored
             )
-            name, classes = name or stored.name, stored.classes if classes is None else classes
-            call, output = found.call, output or found.output
-            output_key = found.output_key if output_key is None else output_key
-            head, norms = head or found.head, list(found.norms) if norms is None else norms
-        elif contents and contents.kind != "weights":
-            raise OGMMError(
-                f"it holds a {contents.kind}, not an expert; open a merge with ogmm.load"
-            )
-        elif model is None and paper.is_paper_checkpoint(checkpoint):
+        if contents and contents.kind != "weights":
+            raise OGMMError(f"it holds a {contents.kind}, not an expert; open it with ogmm.load")
+        if model is None and paper.is_paper_checkpoint(checkpoint):
             architecture, weights, types, num_classes = paper.convert(checkpoint)
-            features = features or Features.one_hot(types)
-            stored, model = None, _backbone(architecture, features, num_classes, weights)
+            layout = options.setdefault("features", Features.one_hot(types))
+            model = _backbone(architecture, layout, num_classes, weights)
         else:
             weights = find_weights(checkpoint, key)
             if model is None or features is None:
@@ -87,31 +94,9 @@ def load_expert(
                     "it holds only weights; give their class and features with model= and "
                     "features=, or in a recipe"
                 )
-            stored, model = None, _with_weights(model, weights)
-        expert = Expert(
-            model,
-            features,
-            name or path.stem,
-            classes=classes,
-            edge_features=edge_features,
-            call=call,
-            output=output,
-            output_key=output_key,
-            head=head,
-            norms=norms,
-        )
-    if stored is not None:
-        expert.origin, expert.profile = stored.origin, stored.profile
-    return expert
-
-
-@contextmanager
-def naming(source: object) -> Iterator[None]:
-    """Put the file's name before any error of ours in the block."""
-    try:
-        yield
-    except OGMMError as error:
-        raise OGMMError(f"{source}: {error}") from error.__cause__
+            model = _with_weights(model, weights)
+        options.setdefault("name", path.stem)
+        return Expert(model, **options)
 
 
 def restore_expert(
@@ -142,21 +127,22 @@ def restore_expert(
             if record.origin is None or record.origin.call is None:
                 raise OGMMError("it was made with call=; pass that function again, in calls=")
             call = import_object(record.origin.call, allow_import)
-    expert = Expert(
-        model,
-        record.features,
-        record.name,
-        classes=record.classes,
-        edge_features=record.edge_features,
-        call=call,
-        output=record.output,
-        output_key=record.output_key,
-        head=record.head,
-        norms=record.norms,
-    )
-    expert.origin, expert.profile = record.origin, record.profile
+    expert = _expert(model, record, {"call": call})
     if record.architecture is None:
         _check_behaviour(expert, unnest("probe", tensors))
+    return expert
+
+
+def _expert(model: nn.Module, record: ExpertRecord, options: dict[str, Any]) -> Expert:
+    """The expert that `record` describes, but for `options`."""
+    keys = ("features", "name", "classes", "edge_features", "output", "output_key", "head", "norms")
+    expert = Expert(model, **{key: getattr(record, key) for key in keys} | options)
+    expert.origin, expert.profile = record.origin, record.profile
+    if (profile := record.profile) and (
+        len(profile.class_counts) != len(expert.classes)
+        or len(profile.descriptors) != len(descriptor_names(expert.features))
+    ):
+        raise OGMMError(f"the profile of {expert.name!r} does not fit its features and classes")
     return expert
 
 

@@ -2,7 +2,8 @@
 
 import importlib
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import TypeVar
@@ -21,6 +22,15 @@ class OGMMWarning(UserWarning):
 def warn(message: str) -> None:
     """Issue an `OGMMWarning`."""
     warnings.warn(message, OGMMWarning, stacklevel=3)
+
+
+@contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put the name of a file, expert or argument before any `OGMMError` in the block."""
+    try:
+        yield
+    except OGMMError as error:
+        raise OGMMError(f"{source}: {error}") from error.__cause__
 
 
 def brief(error: BaseException) -> str:

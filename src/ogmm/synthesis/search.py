@@ -5,7 +5,6 @@ that bring the set closer to the stored BatchNorm statistics are kept. No gradie
 edges or types, so this works for any model, and the graphs are valid at every step.
 """
 
-from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
@@ -22,11 +21,18 @@ from ogmm.runtime.progress import track
 from ogmm.synthesis.edits import Editor
 from ogmm.synthesis.inversion import SynthesisSettings, Synthetic, Weight
 from ogmm.synthesis.losses import gaussian_kl
+from ogmm.synthesis.numbers import fit_numbers
 from ogmm.synthesis.sketches import Codec, Sketch, to_batch
 
 
 class SearchSettings(SynthesisSettings):
-    """The settings of the search."""
+    """The settings of the search.
+
+    Attributes:
+        label_weight: Draws each graph to a label. At 0 the graphs reveal the expert's class prior.
+        degree_weight: Favours low degrees, which layers that normalise by degree leave open.
+        typical_weight: Keeps a few odd graphs from supplying the variance of the whole set.
+    """
 
     graphs: Annotated[int, Field(ge=2)] = 64
     steps: Annotated[int, Field(ge=0)] = 150
@@ -66,41 +72,17 @@ class Search:
             self.sketches[index] = proposed[index]
         return loss.item()
 
-    def fit_numbers(self, steps: int = 40) -> None:
-        """Move continuous features by gradient descent, which edits would do far too slowly."""
-        batch, device = self._batch(self.sketches), self.expert.device
-        codecs = dict(zip(("x", "edge_attr"), self.codecs, strict=True))
-        fits = {
-            key: _Numbers(batch[key], codec.continuous, undirected=key == "edge_attr").to(device)
-            for key, codec in codecs.items()
-            if codec.continuous
-        }
-        if not fits:
-            return
-        optimizer = torch.optim.Adam([p for fit in fits.values() for p in fit.parameters()], 0.15)
-        for _ in range(steps):
-            batch.update({key: fit() for key, fit in fits.items()})
+    def descend(self) -> None:
+        """Fit the continuous features, if there are any."""
+
+        def loss(batch: Batch) -> Tensor:
             shares, costs = self._score(batch)
-            loss = (gaussian_kl(shares.sum(0), self.stored) + costs.sum()).log1p()
-            if not loss.requires_grad:
-                return
-            optimizer.zero_grad()
-            loss.backward()
-            if not all(
-                p.grad is None or p.grad.isfinite().all()
-                for p in optimizer.param_groups[0]["params"]
-            ):
-                break
-            optimizer.step()
-        for key, fit in fits.items():
-            part, typed = "nodes" if key == "x" else "edges", len(codecs[key].typed)
-            rows = [getattr(sketch, part) for sketch in self.sketches]
-            numbers = fit.numbers().detach().cpu().split([len(old) for old in rows])
-            self.sketches = [
-                replace(sketch, **{part: np.hstack([old[:, :typed], new.numpy()])})
-                for sketch, old, new in zip(self.sketches, rows, numbers, strict=True)
-            ]
-        with torch.no_grad():
+            return gaussian_kl(shares.sum(0), self.stored) + costs.sum()
+
+        if any(codec.continuous for codec in self.codecs):
+            self.sketches = fit_numbers(
+                self.sketches, self._batch(self.sketches), self.codecs, loss
+            )
             self.moments, self.costs = self._score(self._batch(self.sketches))
 
     @torch.no_grad()
@@ -114,44 +96,19 @@ class Search:
         return to_batch(sketches, *self.codecs).to(self.expert.device)
 
     def _score(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        settings = self.settings
+        """Each graph's BatchNorm `moments`, and its part of the mean of the per-graph costs."""
         reading = self.expert.read_together(batch, self.expert.findings.norms)
         shares = self.stored.moments(reading, batch)
         degrees = batch.edge_index[0].bincount(minlength=batch.num_nodes).float()
-        crowding = (
-            sum_by_graph(degrees[:, None].square(), batch.batch, batch)[:, 0] / batch.ptr.diff()
-        )
-        costs = settings.degree_weight * crowding.log()
-        costs = costs + settings.label_weight * nll_loss(
-            reading.log_probs, self.labels, reduction="none"
-        )
+        crowding = sum_by_graph(degrees[:, None].square(), batch.batch, batch)[:, 0]
+        wrong = nll_loss(reading.log_probs, self.labels, reduction="none")
+        offsets = (shares[:, 1] / shares[:, 0]).square()
         costs = (
-            costs
-            + settings.typical_weight * (shares[:, 1] / shares[:, 0]).square() @ self.stored.share
+            self.settings.degree_weight * (crowding / batch.ptr.diff()).log()
+            + self.settings.label_weight * wrong
+            + self.settings.typical_weight * offsets @ self.stored.share
         )
         return shares, costs / batch.num_graphs
-
-
-class _Numbers(torch.nn.Module):
-    """The continuous columns of a matrix, with a shared scale and shift that can travel far."""
-
-    def __init__(self, matrix: Tensor, columns: list[int], undirected: bool) -> None:
-        super().__init__()
-        self.matrix, self.columns, self.copies = matrix, columns, 2 if undirected else 1
-        start = matrix[: len(matrix) // self.copies, columns]
-        scale = start.std(0) + 1e-6
-        self.standard = (start - start.mean(0)) / scale
-        self.log_scale = torch.nn.Parameter(scale.log())
-        self.shift = torch.nn.Parameter(start.mean(0) / scale)
-        self.own = torch.nn.Parameter(torch.zeros_like(start))
-
-    def numbers(self) -> Tensor:
-        return self.log_scale.exp() * (self.shift + self.standard + 0.1 * self.own)
-
-    def forward(self) -> Tensor:
-        matrix = self.matrix.clone()
-        matrix[:, self.columns] = self.numbers().repeat(self.copies, 1)
-        return matrix
 
 
 def search(expert: Expert, settings: SearchSettings) -> Synthetic:
@@ -159,6 +116,6 @@ def search(expert: Expert, settings: SearchSettings) -> Synthetic:
     state, losses = Search(expert, settings), []
     for step in track(range(settings.steps), f"synthesising from {expert.name}"):
         if step in (0, settings.steps // 2):
-            state.fit_numbers()
+            state.descend()
         losses.append(state.step())
     return Synthetic(state.draw(), torch.tensor(losses))

@@ -12,12 +12,12 @@ from pydantic import BeforeValidator, Field, JsonValue, model_validator
 from ogmm.api import load
 from ogmm.experts.calling import OutputKind
 from ogmm.experts.expert import Expert
-from ogmm.experts.loading import load_expert, naming
+from ogmm.experts.loading import load_expert
 from ogmm.experts.record import Origin, import_object
 from ogmm.graphs.features import Features
 from ogmm.graphs.readers import FEATURIZERS, Source
 from ogmm.merging.model import MergedModel
-from ogmm.runtime.errors import OGMMError
+from ogmm.runtime.errors import OGMMError, naming
 from ogmm.runtime.records import Record
 from ogmm.workflows.yamlfile import read_yaml
 

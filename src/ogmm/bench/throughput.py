@@ -16,7 +16,7 @@ from ogmm.bench.tasks import Task, load_domains
 from ogmm.runtime.errors import OGMMError
 
 
-def screening_ratios(setup: Setup) -> Iterator[Measurement]:
+def throughput_ratios(setup: Setup) -> Iterator[Measurement]:
     """Screen the molecules of hERG's source domains, repeated, with `auto` on six experts."""
     sources = load_domains(Task("hERG", "PubChem", "reporting"), setup.data).sources
     merged = setup.merge(mixed_experts(sources, setup.schedule, 0, setup.cache), "auto", 0)
