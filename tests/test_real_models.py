@@ -101,3 +101,21 @@ def test_published_mutag_models_merge_with_the_papers_from_python_and_from_a_rec
     assert scores["ensemble"]["auroc"] > 0.9
     assert scores["GIN-B"]["auroc"] > 0.6  # it would be below 0.5 with its classes swapped
     assert rows[0]["accuracy"] == pytest.approx(ogmm.evaluate(merged, graphs)["accuracy"].iloc[0])
+
+
+@pytest.mark.parametrize("method", ["auto", "ensemble"])
+def test_the_papers_swapped_class_order_is_caught_when_it_is_not_declared(data_dir, method):
+    features, folder = ogmm.Features.one_hot(7), data_dir / "checkpoints"
+    named = [
+        ogmm.load_expert(
+            folder / "third-party" / file,
+            getattr(third_party, name)(**args),
+            features,
+            classes=[-1, 1],
+        )
+        for file, (name, args, _) in THIRD_PARTY.items()
+    ]
+    unnamed = [ogmm.load_expert(folder / f"paper/MUTAG/{name}.pth") for name in NAMES]
+    with pytest.warns(ogmm.OGMMWarning) as caught:
+        ogmm.merge(named + unnamed, method)
+    assert any("'GIN-A', 'GIN-B' run opposite" in str(warning.message) for warning in caught)

@@ -1,6 +1,7 @@
 """Finding experts that would spoil a merge: untrained, constant, duplicated or unrelated ones."""
 
 import math
+from itertools import compress
 
 import torch
 from scipy.stats import rankdata
@@ -52,7 +53,7 @@ def flaws_on(panel: Panel, log_probs: Tensor, known: dict[int, str]) -> dict[int
             flaws.setdefault(index, f"is a duplicate of {panel.experts[twins[0]].name!r}")
     sound = [index for index in range(len(panel)) if index not in flaws]
     if len(sound) >= 4:
-        agreement = _agreement(probs[:, sound])
+        agreement = _agreement(_ranks(log_probs[:, sound]))
         consensus = float(agreement.median())
         for index, value in zip(sound, agreement.tolist(), strict=True):
             if consensus > CONSENSUS and abs(value) < UNRELATED * consensus:
@@ -66,10 +67,14 @@ def opposites(panel: Panel, log_probs: Tensor, seats: list[int]) -> str | None:
     """A note on those of `seats` whose answers run against the others', if there are any."""
     if len(seats) < 2:
         return None
-    agreement = _agreement(log_probs[:, seats].exp()).tolist()
-    names = [
-        repr(panel.experts[i].name) for i, a in zip(seats, agreement, strict=True) if a < OPPOSITE
-    ]
+    ranks, experts = _ranks(log_probs[:, seats]), [panel.experts[seat] for seat in seats]
+    against = _agreement(ranks) < OPPOSITE
+    # Experts that are swapped together hide each other, so those without names also count as one.
+    named = torch.tensor([are_named(expert.classes) for expert in experts])
+    if named.any() and not named.all():
+        camps = torch.stack([ranks[:, named].mean(1), ranks[:, ~named].mean(1)], 1)
+        against = ~named if _agreement(camps)[0] < OPPOSITE else against
+    names = [repr(expert.name) for expert in compress(experts, against.tolist())]
     if not names:
         return None
     return (
@@ -90,10 +95,15 @@ def warn_of_opposites(panel: Panel) -> None:
         warn(note)
 
 
-def _agreement(probs: Tensor) -> Tensor:
-    """Each expert's mean rank correlation with the others, from probabilities `[G, E, C]`."""
-    ranks = torch.from_numpy(rankdata(probs.cpu().numpy(), axis=0))
-    matrix = torch.corrcoef((ranks - ranks.mean(0)).transpose(0, 1).flatten(1)).nan_to_num(0)
+def _ranks(log_probs: Tensor) -> Tensor:
+    """Each graph's rank, about the mean, in each expert's output for each class: `[G, E, C]`."""
+    ranks = torch.from_numpy(rankdata(log_probs.exp().cpu().numpy(), axis=0))
+    return ranks - ranks.mean(0)
+
+
+def _agreement(ranks: Tensor) -> Tensor:
+    """Each expert's mean correlation with the others."""
+    matrix = torch.corrcoef(ranks.transpose(0, 1).flatten(1)).nan_to_num(0)
     return matrix.fill_diagonal_(0).sum(1) / (len(matrix) - 1)
 
 
