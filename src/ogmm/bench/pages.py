@@ -27,7 +27,7 @@ def result_files(folder: Path) -> list[Path]:
 def tables_of(paths: Sequence[Path]) -> dict[str, str]:
     """Every table that these results give, by name."""
     results = {path.stem: Results.read(path) for path in paths}
-    frames = _with_references({name: found.frame for name, found in results.items()})
+    frames = _with_auto_in_main({name: found.frame for name, found in results.items()})
     tables = {
         title: table
         for name, frame in frames.items()
@@ -60,26 +60,14 @@ def update_pages(folder: Path, pages: Sequence[Path]) -> None:
                 _plot_gains(Results.read(path).frame).savefig(scratch, format="png", dpi=110)
 
 
-def _with_references(frames: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
-    """Put `auto` into the main table, and lend that table's reference rows to the other parts."""
-    main = frames.get("paper-main")
-    if main is None:
+def _with_auto_in_main(frames: dict[str, pd.DataFrame]) -> dict[str, pd.DataFrame]:
+    """`auto` is a part of its own, so that it can be run again alone; it is shown with the rest."""
+    if not {"paper-main", "paper-auto"} <= frames.keys():
         return frames
-    frames = dict(frames)
-    if "paper-auto" in frames:
-        order = pd.concat([main, frames.pop("paper-auto")])
-        frames["paper-main"] = order.sort_values(
-            "row", key=lambda rows: rows.isin(REFERENCES[1:]), kind="stable"
-        )
-    for name, frame in frames.items():
-        if name.startswith("paper") and not frame["row"].isin(REFERENCES).any():
-            lent = (
-                main["row"].isin(REFERENCES)
-                & main["task"].isin(frame["task"])
-                & main["seed"].isin(frame["seed"])
-            )
-            frames[name] = pd.concat([frame, main[lent]])
-    return frames
+    others = {name: frame for name, frame in frames.items() if name != "paper-auto"}
+    both = pd.concat([frames["paper-main"], frames["paper-auto"].query("row == 'auto'")])
+    ordered = both.sort_values("row", key=lambda rows: rows.isin(REFERENCES), kind="stable")
+    return others | {"paper-main": ordered}
 
 
 def _plot_gains(frame: pd.DataFrame) -> Figure:

@@ -34,13 +34,13 @@ class Variant:
 
 @dataclass(frozen=True)
 class Part:
-    """One table of the experiment. With `references` it has the rows that are not merges too."""
+    """One table of the experiment. With `each_expert`, the experts are scored on all domains."""
 
     variants: Sequence[Variant]
     seeds: int = 3
     datasets: Sequence[str] = DATASETS
     split: str = "density"
-    references: bool = False
+    each_expert: bool = False
 
 
 def sweep(key: str, values: Sequence[object]) -> list[Variant]:
@@ -50,7 +50,6 @@ def sweep(key: str, values: Sequence[object]) -> list[Variant]:
 
 _ENSEMBLE, _OGMM = Variant("ensemble", "ensemble"), Variant("ogmm")
 _MAIN = (
-    _ENSEMBLE,
     Variant("max-confidence", "max-confidence"),
     *(
         Variant(f"{s} of {kind}s", s, kind=kind)
@@ -62,7 +61,7 @@ _MAIN = (
     _OGMM,
 )
 PARTS = {
-    "main": Part(_MAIN, seeds=5, references=True),
+    "main": Part(_MAIN, seeds=5, each_expert=True),
     "auto": Part([Variant("auto", "auto")], seeds=5),
     "ablations": Part(
         [
@@ -85,7 +84,7 @@ PARTS = {
         datasets=["NCI1"],
     ),
     "edges-per-node": Part(
-        [*_MAIN, Variant("auto", "auto")], split="edges-per-node", references=True
+        [*_MAIN, Variant("auto", "auto")], split="edges-per-node", each_expert=True
     ),
 }
 
@@ -108,20 +107,17 @@ def run_paper(run: Run) -> Iterator[Measurement]:
     experts = _experts(run, domains)
     sources = GraphSet.join([domains["A"], domains["B"]])
     on_target = Scorer(run.dataset, "T", run.seed, domains["T"])
-    for variant in run.part.variants:
+    for variant in (_ENSEMBLE, *run.part.variants):
         chosen = [expert for expert in experts if expert.name.startswith(variant.kind)]
         labeled = sources if variant.source_data else None
         merged = setup.merge(chosen, variant.method, run.seed, variant.settings, labeled=labeled)
         yield on_target(variant.row, merged, masked_share=_masked_share(merged))
-    if run.part.references:
-        yield from on_target.references(experts)
-        yield on_target(
-            POOLED,
-            trained(sources, Architecture(), setup.schedule, "pooled", run.seed, setup.cache),
-        )
-        if run.seed == 0:
-            for name, domain in domains.items():
-                yield from (Scorer(run.dataset, name, 0, domain)(e.name, e) for e in experts)
+    yield from on_target.references(experts)
+    pooled = trained(sources, Architecture(), setup.schedule, "pooled", run.seed, setup.cache)
+    yield on_target(POOLED, pooled)
+    if run.part.each_expert and run.seed == 0:
+        for name, domain in domains.items():
+            yield from (Scorer(run.dataset, name, 0, domain)(e.name, e) for e in experts)
 
 
 def _experts(run: Run, domains: Mapping[str, GraphSet]) -> list[Expert]:

@@ -11,7 +11,7 @@ from ogmm.merging.methods import METHODS
 
 Tables = Iterator[tuple[str, str]]
 
-REFERENCES = ("ensemble", MEAN_EXPERT, BEST_EXPERT, MAJORITY, POOLED)
+REFERENCES = (MEAN_EXPERT, BEST_EXPERT, MAJORITY, POOLED)
 LARGE_TASK = 300
 
 _PAPER_METRICS = {
