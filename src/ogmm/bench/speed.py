@@ -34,7 +34,7 @@ NO_CACHE = Cache(None)
 
 def run_speed(setup: Setup) -> Iterator[Measurement]:
     """Every ratio."""
-    graphs = load_dataset("NCI1", setup.data)[: 200 if setup.tiny else None]
+    graphs = load_dataset("NCI1", setup.data)[:: 20 if setup.tiny else 1]
     domains = split_domains(graphs, "density")
     sources = [graphs[domains["A"]], graphs[domains["B"]]]
     with repeatable(0):
