@@ -32,6 +32,11 @@ def _private_cache(tmp_path_factory):
         yield
 
 
+@pytest.fixture(autouse=True)
+def _same_weights_in_any_order():
+    torch.manual_seed(0)
+
+
 @pytest.fixture(scope="session")
 def experts():
     """Three architectures trained on three lopsided domains of one task. Do not change them."""
