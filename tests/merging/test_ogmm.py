@@ -42,7 +42,16 @@ def test_masks_of_ones_change_nothing_and_others_equal_masked_weights(build, tar
 def test_only_masks_and_gate_learn(experts):
     stage = StageTwo(Panel.of(experts), labelled_batch(), OGMMSettings())
     before = {name: value.clone() for name, value in stage.mixer.state_dict().items()}
-    losses = [stage.epoch() for _ in range(15)]
+
+    def loss_without_noise():
+        stage.mixer.eval()
+        loss = stage.loss(torch.arange(60)).item()
+        stage.mixer.train()
+        return loss
+
+    start = loss_without_noise()
+    for _ in range(30):
+        stage.epoch()
     changed = {
         name
         for name, value in stage.mixer.state_dict().items()
@@ -54,7 +63,7 @@ def test_only_masks_and_gate_learn(experts):
         list(member.masks) == ["head.weight"] and (member.flat_mask() != 1).any()
         for member in stage.members
     )
-    assert losses[-1] < losses[0]
+    assert loss_without_noise() < start
 
 
 @pytest.mark.parametrize("k", [1, 2, 3, 9])
