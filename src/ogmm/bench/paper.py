@@ -12,7 +12,7 @@ from ogmm.experts.backbones import Architecture
 from ogmm.experts.expert import Expert
 from ogmm.experts.loading import load_expert
 from ogmm.graphs.graphset import GraphSet
-from ogmm.graphs.splits import split_domains
+from ogmm.graphs.splits import cut_domains
 from ogmm.merging.model import MergedModel
 from ogmm.runtime.errors import OGMMError
 
@@ -103,7 +103,7 @@ class Run:
 def run_paper(run: Run) -> Iterator[Measurement]:
     """Every measurement of one run."""
     setup, graphs = run.setup, load_dataset(run.dataset, run.setup.data)
-    domains = {name: graphs[rows] for name, rows in split_domains(graphs, run.part.split).items()}
+    domains = cut_domains(graphs, run.part.split)
     experts = _experts(run, domains)
     sources = GraphSet.join([domains["A"], domains["B"]])
     on_target = Scorer(run.dataset, "T", run.seed, domains["T"])

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ogmm.api import merge
+from ogmm.api import distill, merge
 from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule
+from ogmm.graphs.graphset import GraphSet
+from ogmm.merging.distillation import DistillSettings
 from ogmm.merging.methods import METHODS
 from ogmm.merging.model import MergedModel
 from ogmm.runtime.records import Record
@@ -28,7 +30,7 @@ class Setup:
     def schedule(self) -> Schedule:
         return Schedule(steps=10) if self.tiny else Schedule()
 
-    def shrunk(self, defaults: Record) -> dict[str, object]:
+    def _shrunk(self, defaults: Record) -> dict[str, object]:
         """The changes to `defaults` that make a tiny run tiny."""
         return {key: value for key, value in _TINY.items() if self.tiny and hasattr(defaults, key)}
 
@@ -41,8 +43,13 @@ class Setup:
         **given: Any,
     ) -> MergedModel | Expert:
         """`ogmm.merge`, through the benchmark's cache."""
-        shrunk = self.shrunk(METHODS[method].defaults)
+        shrunk = self._shrunk(METHODS[method].defaults)
         cache = self.cache.folder or False
         return merge(
             experts, method, seed=seed, settings={**shrunk, **settings}, cache=cache, **given
         )
+
+    def distill(self, teacher: MergedModel | Expert, unlabeled: GraphSet, seed: int) -> Expert:
+        """`ogmm.distill`, through the benchmark's cache."""
+        settings, cache = self._shrunk(DistillSettings()), self.cache.folder or False
+        return distill(teacher, unlabeled, seed, settings=settings, cache=cache)

@@ -8,7 +8,6 @@ from functools import partial
 import torch
 from torch_geometric.data import Batch, Data
 
-from ogmm.api import distill
 from ogmm.bench.datasets import load_dataset
 from ogmm.bench.experts import MIXED, mixed_experts, trained
 from ogmm.bench.results import Measurement, ratio
@@ -17,8 +16,7 @@ from ogmm.bench.throughput import throughput_ratios
 from ogmm.experts.expert import Expert
 from ogmm.experts.training import Schedule
 from ogmm.graphs.graphset import GraphSet
-from ogmm.graphs.splits import split_domains
-from ogmm.merging.distillation import DistillSettings
+from ogmm.graphs.splits import cut_domains
 from ogmm.runtime.seeding import repeatable
 from ogmm.storage.cache import Cache
 from ogmm.synthesis.edge_gradients import DenseLayers
@@ -35,8 +33,8 @@ NO_CACHE = Cache(None)
 def run_speed(setup: Setup) -> Iterator[Measurement]:
     """Every ratio."""
     graphs = load_dataset("NCI1", setup.data)[:: 20 if setup.tiny else 1]
-    domains = split_domains(graphs, "density")
-    sources = [graphs[domains["A"]], graphs[domains["B"]]]
+    domains = cut_domains(graphs, "density")
+    sources = [domains["A"], domains["B"]]
     with repeatable(0):
         experts = mixed_experts(sources, setup.schedule, 0, setup.cache)
         yield from _synthesis_steps(experts[:3], setup)
@@ -121,9 +119,7 @@ def _merging(experts: list[Expert], sources: list[GraphSet], setup: Setup) -> It
 def _predicting(twelve: list[Expert], graphs: GraphSet, setup: Setup) -> Iterator[Measurement]:
     six, plain = twelve[:6], list(graphs)
     auto = setup.merge(six, "auto", 0)
-    student = distill(
-        auto, graphs, settings=setup.shrunk(DistillSettings()), cache=setup.cache.folder or False
-    )
+    student = setup.distill(auto, graphs, 0)
     contenders = (
         ("predicting with `auto`", auto, six, "at most 1.3"),
         (

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from sklearn.metrics import roc_auc_score
 
-from ogmm.api import distill
 from ogmm.bench.experts import bad_company, mixed_experts, trained
 from ogmm.bench.realism import realism
 from ogmm.bench.results import POOLED, Measurement, Scorer
@@ -19,7 +18,6 @@ from ogmm.experts.backbones import Architecture
 from ogmm.experts.classifier import Classifier
 from ogmm.experts.expert import Expert
 from ogmm.graphs.graphset import GraphSet
-from ogmm.merging.distillation import DistillSettings
 from ogmm.merging.model import MergedModel
 from ogmm.merging.table import Table
 
@@ -93,7 +91,7 @@ def hand_out(domains: Domains, setup: Setup, seed: int) -> tuple[Holdings, Graph
     return Holdings(experts, domains.sources, scored.without_labels(), labelled), scored
 
 
-def build(row: str, has: Holdings, setup: Setup, seed: int) -> Classifier:
+def build(row: str, has: Holdings, setup: Setup, seed: int) -> MergedModel | Expert:
     """The model of one row. A row that names a method is given nothing but the experts."""
     match row:
         case "profiles":
@@ -108,15 +106,7 @@ def build(row: str, has: Holdings, setup: Setup, seed: int) -> Classifier:
         case "bad company":
             return setup.merge([*has.experts, *bad_company(has.experts[0], seed)], "auto", seed)
         case "student":
-            teacher = build("unlabelled", has, setup, seed)
-            assert isinstance(teacher, MergedModel)
-            return distill(
-                teacher,
-                has.unlabelled,
-                seed,
-                settings=setup.shrunk(DistillSettings()),
-                cache=setup.cache.folder or False,
-            )
+            return setup.distill(build("unlabelled", has, setup, seed), has.unlabelled, seed)
         case method:
             return setup.merge(has.experts, method, seed)
 

@@ -24,6 +24,7 @@ def demo(
 ) -> None:
     """Train experts, hide their data, merge them, and compare on a new domain."""
     import ogmm
+    from ogmm.graphs.splits import cut_domains
     from ogmm.workflows import demo
 
     make_folder(out)
@@ -34,7 +35,7 @@ def demo(
         echo("The graphs are generated: three domains that differ in size, types and class mix.")
     else:
         split = reading.split or "density"
-        domains = demo.real_domains(replace(reading, split=None).read(data), split)
+        domains = cut_domains(replace(reading, split=None).read(data), split)
         echo(f"The graphs are {data.name}, cut into three domains by {split}.")
     stderr.print("Training a GCN, a GAT and a GIN on each of domains A and B.")
     experts, unseen = demo.train_experts(domains, seed, device), domains["T"]

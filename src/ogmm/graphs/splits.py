@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 from torch_geometric.data import Data
 
+from ogmm.graphs.graphset import GraphSet
 from ogmm.runtime.errors import choose
 
 DOMAINS = ("A", "B", "T")
@@ -44,3 +45,8 @@ def split_sizes(sizes: Iterable[tuple[int, int]], by: str) -> dict[str, list[int
     order = sorted(range(len(values)), key=values.__getitem__)
     third = len(order) // 3
     return {"A": order[:third], "B": order[third : 2 * third], "T": order[2 * third :]}
+
+
+def cut_domains(graphs: GraphSet, by: str) -> dict[str, GraphSet]:
+    """The graphs of each domain of `split_domains`."""
+    return {name: graphs[rows] for name, rows in split_domains(graphs, by).items()}

@@ -41,8 +41,7 @@ class Editor:
         for part, codec in (("nodes", node_codec), ("edges", edge_codec)):
             if codec.continuous or any(size > 1 for size in codec.sizes):
                 self.edits += [
-                    partial(edit, part, codec)
-                    for edit in (self.copy_rows, self.copy_rows, self.swap_rows)
+                    partial(edit, part) for edit in (self.copy_rows, self.copy_rows, self.swap_rows)
                 ]
             if any(size > 1 for size in codec.sizes):
                 self.edits += [partial(self.retype, part, codec)] * 2
@@ -103,14 +102,14 @@ class Editor:
         keep[tree + self._places(len(keep) - tree)] = False
         return Sketch(sketch.nodes, sketch.pairs[keep], sketch.edges[keep])
 
-    def copy_rows(self, part: str, codec: Codec, sketch: Sketch) -> Sketch:
+    def copy_rows(self, part: str, sketch: Sketch) -> Sketch:
         """Give some nodes or edges the features of others."""
         rows = getattr(sketch, part).copy()
         places = self._places(len(rows))
         rows[places] = self._borrow(part, len(places))
         return replace(sketch, **{part: rows})
 
-    def swap_rows(self, part: str, codec: Codec, sketch: Sketch) -> Sketch:
+    def swap_rows(self, part: str, sketch: Sketch) -> Sketch:
         """Move features around within the graph."""
         rows = getattr(sketch, part).copy()
         places = self.rng.permutation(len(rows))[: 2 + len(rows) // 8]

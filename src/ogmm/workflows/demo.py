@@ -19,7 +19,6 @@ from ogmm.graphs.features import Features
 from ogmm.graphs.generated import generate
 from ogmm.graphs.graphset import GraphSet
 from ogmm.graphs.readers import from_networkx
-from ogmm.graphs.splits import split_domains
 from ogmm.merging.model import MergedModel
 from ogmm.runtime.seeding import Device, derive_seed
 from ogmm.storage.atomic import write_text
@@ -48,11 +47,6 @@ def generated_domains(seed: int, unseen_file: Path) -> dict[str, GraphSet]:
     return {
         name: from_networkx(graphs, features, generated.CLASSES) for name, graphs in made.items()
     }
-
-
-def real_domains(graphs: GraphSet, split: str) -> dict[str, GraphSet]:
-    """Domains A, B and T of a data set."""
-    return {name: graphs[rows] for name, rows in split_domains(graphs, split).items()}
 
 
 def train_experts(domains: Mapping[str, GraphSet], seed: int, device: Device) -> list[Expert]:
